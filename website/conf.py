@@ -21,7 +21,8 @@ html_theme = "furo"
 html_static_path = ["static"]
 html_css_files = ["course.css"]
 html_favicon = "static/icon.svg"
-html_copy_source = html_show_copyright = html_show_sphinx = html_domain_indices = False
+html_copy_source = html_show_copyright = html_show_sphinx = False
+html_use_index = html_domain_indices = False
 pygments_dark_style = "github-dark"
 
 
