@@ -1,10 +1,15 @@
-"""Set up the course in a virtual environment, then open it or test it.
+"""Set up the course in a virtual environment, then use it.
 
-python course.py start [DIR] [--no-launch]    open JupyterLab at chapter 00
-python course.py test [pytest arguments]      run every test and every notebook
+python course.py start [DIR]     open JupyterLab at chapter 00
+python course.py test [ARGS]     run every test and every notebook, with pytest's arguments
+python course.py site [DIR]      build the course as a web site
+python course.py colab [NN ...]  run the chapters on Colab's package versions
+
+`check`, `prefetch`, `doctor` and `grade` are those of `ft-course`. Each takes --help.
 """
 
 import os
+import platform
 import subprocess
 import sys
 import venv
@@ -13,6 +18,16 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# For each command, the extras that it needs and what Python runs.
+COMMANDS = {
+    **{
+        name: ("", ["-m", "course_utils.cli", name])
+        for name in ("start", "check", "prefetch", "doctor", "grade")
+    },
+    "test": ("[test]", ["-m", "pytest"]),
+    "site": ("[site]", ["-m", "website"]),
+    "colab": ("", ["-m", "tools.colab"]),
+}
 
 
 def install(extras: str) -> None:
@@ -28,8 +43,9 @@ def install(extras: str) -> None:
     receipt.write_bytes(wanted)
 
 
-def run(*arguments: str, folder: Path = Path()) -> int:
-    process = subprocess.Popen([PYTHON, "-m", *arguments], cwd=folder)
+def run(arguments: list[str], folder: Path) -> int:
+    # An editable install puts the clone on the path, so `website` and `tools` are found anywhere.
+    process = subprocess.Popen([PYTHON, *arguments], cwd=folder)
     while True:
         try:
             return process.wait()
@@ -38,17 +54,20 @@ def run(*arguments: str, folder: Path = Path()) -> int:
 
 
 def main() -> int:
-    command, arguments = sys.argv[1:2], sys.argv[2:]
-    if command not in (["start"], ["test"]):
+    command, *arguments = sys.argv[1:] or [""]
+    if command not in COMMANDS:
         print(__doc__)
-        return 0 if command in (["-h"], ["--help"]) else 2
+        return 0 if command in ("-h", "--help") else 2
     if sys.version_info < (3, 11):  # noqa: UP036 (this file runs before pip has checked)
         sys.exit(f"The course needs Python 3.11 to 3.13. This is {sys.version.split()[0]}.")
-    if command == ["start"]:
-        install("")
-        return run("course_utils.cli", "start", *arguments)
-    install("[test]")
-    return run("pytest", *arguments, folder=ROOT)
+    if (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+        sys.exit(
+            "torch has no build for Intel Macs: use Colab, as docs/colab.md describes. "
+            "On Apple silicon, install an arm64 Python."
+        )
+    extras, program = COMMANDS[command]
+    install(extras)
+    return run([*program, *arguments], ROOT if command == "test" else Path())
 
 
 if __name__ == "__main__":

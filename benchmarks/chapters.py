@@ -14,8 +14,9 @@ from nbformat import NotebookNode
 
 from benchmarks import public_data
 from benchmarks.timing import watch_memory
+from course_utils import paths
 from course_utils.lab.claims import FAILS, HOLDS
-from tools.run_notebooks import chapters, execute, tidy
+from tools.run_notebooks import execute, tidy
 
 # For each chapter, the public counterpart of each setting that names bundled data.
 PUBLIC: dict[str, dict[str, Callable[[], public_data.Rows]]] = {
@@ -33,6 +34,24 @@ PUBLIC: dict[str, dict[str, Callable[[], public_data.Rows]]] = {
     "11": {"DATA": public_data.dolly},
     "12": {"DATA": public_data.dolly},
     "13": {"DATA": public_data.dolly},
+}
+
+# Fewer steps and examples, so that a CPU can go through the code and the models of the gpu size.
+BRIEF = {
+    "00": "STEPS, HELD_OUT = 2, 8",
+    "01": "QUESTIONS = 24",
+    "02": "QUESTIONS, STEPS = 8, 2",
+    "03": "QUESTIONS, ARTICLES, SUMMARIES = 8, 1, 2",
+    "04": "STEPS, HELD_OUT = 2, 3",
+    "05": "STEPS, HELD_OUT = 2, 3",
+    "06": "EXAMPLES = 8",
+    "07": "STEPS = 2",
+    "08": "RACED, TRAINED = 8, 12",
+    "09": "STEPS = 2",
+    "10": "EXAMPLES, EPOCHS, STEPS = 8, 1, 6",
+    "11": "STEPS = 1",
+    "12": "EXAMPLES, HELD_OUT = 12, 4",
+    "13": "MOST_EXAMPLES, HELD_OUT, EXAMPLES_PER_UPDATE = 6, 3, 3",
 }
 
 
@@ -64,10 +83,17 @@ def main() -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="override a setting"
     )
+    parser.add_argument(
+        "--rehearse-gpu", action="store_true", help="the gpu size, with few steps and two seeds"
+    )
     options = parser.parse_args()
+    if options.rehearse_gpu:
+        os.environ["FT_COURSE_SIZE"] = "gpu"
     os.environ["FT_COURSE_STRICT"] = "0"  # Count the claims that fail, and go on.
-    for path in chapters(options.chapters):
+    for path in paths.chapters(options.chapters):
         notebook, overrides = nbformat.read(path, as_version=4), list(options.set)
+        if options.rehearse_gpu:
+            overrides[:0] = ["run = lab.Run(run.size, run.seeds[:2])", BRIEF[path.name[:2]]]
         with TemporaryDirectory() as scratch:
             for name, read in PUBLIC[path.name[:2]].items() if options.public else ():
                 data = Path(scratch) / f"{name}.jsonl"

@@ -3,44 +3,18 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
-from course_utils import __version__, check_command, paths
+from course_utils import __version__
+from course_utils.commands import CommandError, check, doctor, grade, offline, prefetch, start
+from course_utils.core.escaping import printable
 
-FIRST_CHAPTER = "00_start_here.ipynb"
-
-
-def copy_notebooks(folder: Path) -> None:
-    """Copy each chapter that `folder` lacks. A file that is already there is never touched."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for chapter in sorted(paths.NOTEBOOKS.glob("*.ipynb")):
-        target, content = folder / chapter.name, chapter.read_bytes()
-        try:
-            with target.open("xb") as copy:
-                copy.write(content)
-            print(f"copied  {chapter.name}")
-        except FileExistsError:
-            if target.read_bytes() != content:
-                print(f"kept    {chapter.name} (yours differs; rename it to get a fresh copy)")
-
-
-def open_jupyterlab(folder: Path) -> None:
-    from jupyterlab.labapp import LabApp
-
-    LabApp.launch_instance([str(folder / FIRST_CHAPTER), f"--ServerApp.root_dir={folder}"])
-
-
-def start(options: argparse.Namespace) -> int:
-    folder = options.folder.expanduser().resolve()
-    try:
-        copy_notebooks(folder)
-    except OSError as error:
-        print(f"Cannot copy the notebooks: {error}. Name another folder.", file=sys.stderr)
-        return 1
-    print(f"Your notebooks are in {folder}", flush=True)
-    if options.launch:
-        open_jupyterlab(folder)
-    return 0
+_COMMANDS = {
+    "start": (start, "copy the notebooks and open them in JupyterLab"),
+    "check": (check, "report on a file of examples, for a model"),
+    "prefetch": (prefetch, "download the chapters' models ahead of time"),
+    "doctor": (doctor, "test whether this machine can run the course"),
+    "grade": (grade, "RUN the code in learners' notebooks, and check their exercises"),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -49,25 +23,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    starter = commands.add_parser("start", help="copy the notebooks and open them in JupyterLab")
-    starter.add_argument(
-        "folder",
-        nargs="?",
-        type=Path,
-        default=Path("my-course"),
-        metavar="DIR",
-        help="where your copies go (default: %(default)s); nothing in it is overwritten",
-    )
-    starter.add_argument("--no-launch", dest="launch", action="store_false", help="only copy")
-    starter.set_defaults(command=start)
-
-    checker = commands.add_parser("check", help="report on a file of examples, for a model")
-    check_command.add_options(checker)
-    checker.set_defaults(command=check_command.check)
+    for name, (module, summary) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=module.__doc__)
+        module.add_options(command)
+        command.set_defaults(run=module.run)
+        if module is not prefetch:
+            offline.add_options(command)
 
     options = parser.parse_args(arguments)
-    return options.command(options)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # An old console lacks most characters.
+    try:
+        if "offline" in options:
+            offline.apply(options)
+        return options.run(options)
+    except CommandError as error:
+        print(printable(str(error)), file=sys.stderr)
+        return 2
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import nbformat
@@ -14,14 +13,6 @@ from nbformat import NotebookNode
 from course_utils import paths
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
-
-
-def chapters(prefixes: list[str]) -> list[Path]:
-    every = sorted(paths.NOTEBOOKS.glob("*.ipynb"))
-    chosen = [path for path in every if path.name.startswith(tuple(prefixes or [""]))]
-    if not chosen:
-        sys.exit(f"No chapter starts with {prefixes}.")
-    return chosen
 
 
 def execute(notebook: NotebookNode, on_start: Callable[[int], None] = lambda _: None) -> None:
@@ -50,7 +41,7 @@ def tidy(notebook: NotebookNode) -> None:
 
 def main() -> None:
     os.environ.setdefault("FT_COURSE_STRICT", "1")
-    for path in chapters(sys.argv[1:]):
+    for path in paths.chapters(sys.argv[1:]):
         notebook, started = nbformat.read(path, as_version=4), time.perf_counter()
         execute(notebook)
         tidy(notebook)

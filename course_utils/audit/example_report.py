@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from course_utils.audit.report import AuditError, Severity
+from course_utils.core.escaping import printable
 from course_utils.display.tables import show_table
-from course_utils.display.text import printable
 from course_utils.tokens.overflow import Overflow
 
 
@@ -55,10 +55,12 @@ class ExampleReport:
         return [row for row in range(self.examples) if row not in bad]
 
     def raise_on_errors(self) -> None:
+        """Raise if any finding is an error."""
         if self.has_errors:
             raise AuditError(printable("\n".join(["Mend the data first.", *self._findings()])))
 
     def to_json(self) -> str:
+        """The whole report, as JSON text."""
         return json.dumps(asdict(self), indent=2)
 
     def __repr__(self) -> str:

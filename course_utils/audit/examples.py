@@ -1,5 +1,6 @@
 """Checking examples before there is a model: what is wrong with them, and what cap suits them."""
 
+import math
 import re
 import warnings
 from collections import defaultdict
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from datasets import Dataset
-from transformers import PreTrainedTokenizerBase, TrainingArguments
+from transformers import PreTrainedTokenizerBase
 
 from course_utils.audit.example_report import Advice, ExampleReport, Remark
 from course_utils.audit.report import Severity
@@ -21,7 +22,7 @@ from course_utils.examples.files import ExampleFile
 from course_utils.examples.shapes import TEXT, ExampleError, find_shape
 from course_utils.examples.sources import prompt_groups
 from course_utils.packing import plan_packs
-from course_utils.schedule import plan_run
+from course_utils.schedule.passes import Pass
 from course_utils.tokens.encoding import encode
 from course_utils.tokens.labelling import Labeller, labeller_for
 
@@ -45,7 +46,13 @@ def check_examples(
     batch_size: int = 16,
     epochs: float = 3,
 ) -> ExampleReport:
-    """`limit` is the model's, `max_length` a cap of your own, and `batch_size` counts examples."""
+    """Report on examples with no model: their faults by row, their lengths, and a cap for them.
+
+    `limit` is the model's, `max_length` a cap of your own, and `batch_size` counts examples.
+    """
+    require_count("batch_size", batch_size)
+    if not 0 < epochs < math.inf:
+        raise ValueError(f"`epochs` must be a number above 0, not {epochs!r}.")
     file = examples
     if not isinstance(file, ExampleFile):
         file = ExampleFile(examples, range(len(examples)), "row", [])
@@ -56,7 +63,8 @@ def check_examples(
     data, is_seq2seq = file.examples, is_for_encoder_decoder(tokenizer)
     format_ = PromptFormat(tokenizer, encoder_decoder=is_seq2seq, rendered=None)
     labeller = labeller_for(format_, find_shape(data.column_names), "answers")
-    records, found = data.to_list(), defaultdict[tuple[Severity, str], list[int]](list)
+    records = data.select_columns(labeller.shape.columns(data.column_names)).to_list()
+    found = defaultdict[tuple[Severity, str], list[int]](list)
     measured = list(_measure(records, labeller, found))
     for severity, message, rows in _text_faults(records, data, measured, format_):
         found[severity, message] += rows
@@ -73,10 +81,7 @@ def check_examples(
         lengths = [row.length for x in measured if x.length <= cap for row in x.rows] + shortened
         figures = {"advice": advice, **_describe(measured, tokenizer, is_seq2seq)}
         if lengths:
-            args = TrainingArguments(
-                use_cpu=True, per_device_train_batch_size=batch_size, num_train_epochs=epochs
-            )
-            figures["plan"] = plan_run(args, len(lengths), num_tokens=sum(lengths)).summary()
+            figures["plan"] = _plan(lengths, batch_size, epochs)
             figures["packing"] = None if is_seq2seq else _packing(lengths, cap, batch_size)
     remarks = [
         Remark(severity, message, rows, [file.places[row] for row in rows])
@@ -134,8 +139,22 @@ def _text_faults(
 
 def _strings(record: Any) -> Iterator[str]:
     for value in record.values():
-        for part in [turn["content"] for turn in value] if isinstance(value, list) else [value]:
+        for part in [turn.get("content") for turn in value] if isinstance(value, list) else [value]:
             yield part if isinstance(part, str) else ""
+
+
+def _plan(lengths: list[int], batch_size: int, epochs: float) -> dict[str, float]:
+    """Not by `plan_run`: making `TrainingArguments` would reset a live trainer's accelerator."""
+    in_an_epoch = math.ceil(len(lengths) / batch_size)
+    updates = math.ceil(epochs * in_an_epoch)
+    seen = Pass(batch_size, in_an_epoch, in_an_epoch, len(lengths)).examples_in(updates)
+    return {
+        "total_updates": updates,
+        "examples_per_update": batch_size,
+        "tokens_per_update": sum(lengths) * seen / len(lengths) / updates,
+        "examples_seen": seen,
+        "passes": seen / len(lengths),
+    }
 
 
 def _cap_for(lengths: list[int], limit: int | None) -> int:

@@ -7,14 +7,16 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal, NamedTuple
 
 from course_utils.audit.codes import CODES
+from course_utils.core.escaping import printable
 from course_utils.display.tables import html_text
-from course_utils.display.text import printable
 
 Severity = Literal["error", "warning", "info"]
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault that `audit` found, with its evidence, its fix and the chapter that explains it."""
+
     code: str
     severity: Severity
     evidence: str
@@ -25,6 +27,8 @@ class Finding:
 
 
 class Skipped(NamedTuple):
+    """A check that could not run, and why. It does not count as passed."""
+
     check: str
     reason: str
 
@@ -34,7 +38,7 @@ class CannotCheck(Exception):
 
 
 class AuditError(ValueError):
-    pass
+    """Raised by `raise_on_errors`, with each error in its message."""
 
 
 def finding(
@@ -58,6 +62,8 @@ def _some(numbers: Sequence[int]) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Report:
+    """What `audit` found, what passed and what it had to skip. Print it, or display it."""
+
     findings: list[Finding]
     skipped: list[Skipped]
     passed: list[str]
@@ -71,10 +77,12 @@ class Report:
         return [found.code for found in self.findings if found.severity != "info"]
 
     def raise_on_errors(self) -> None:
+        """Raise if any finding is an error."""
         if any(found.severity == "error" for found in self.findings):
             raise AuditError(repr(self))
 
     def to_json(self) -> str:
+        """The whole report, as JSON text."""
         skipped = [entry._asdict() for entry in self.skipped]
         return json.dumps({**asdict(self), "skipped": skipped}, indent=2)
 
@@ -111,5 +119,5 @@ class Report:
 
 
 def _title(found: Finding) -> str:
-    mark = {"error": "✗", "warning": "!", "info": "·"}[found.severity]
+    mark = {"error": "x", "warning": "!", "info": "·"}[found.severity]
     return f"{mark} {found.severity}: {found.code} (chapter {found.chapter[:2]})"

@@ -50,7 +50,7 @@ def check_accumulation(run: Evidence) -> Iterator[Finding]:
     if not verdict.matches:
         evidence = (
             f"Two accumulated batches give a gradient {verdict.scale:.2f} times as long as one "
-            f"large batch's, and {verdict.turn:.2f} radians away. The loss is {verdict.loss:.3f} "
+            f"large batch's, and {verdict.angle:.2f} radians away. The loss is {verdict.loss:.3f} "
             f"against {verdict.large_batch_loss:.3f}. This run accumulates {steps}."
         )
         yield finding("accumulation-mismatch", "warning", evidence)

@@ -12,6 +12,8 @@ from course_utils.core.rows import IGNORE
 
 
 class CapCost(NamedTuple):
+    """What cutting every row at one length would lose."""
+
     rows_cut: int
     tokens_lost: int
     targets_lost: int
@@ -20,6 +22,8 @@ class CapCost(NamedTuple):
 
 @dataclass(frozen=True)
 class LengthReport:
+    """The lengths of some rows, and through `at`, the cost of any cap on them."""
+
     lengths: np.ndarray = field(repr=False)
     """Of each row's `input_ids`."""
     label_lengths: np.ndarray = field(repr=False)

@@ -13,6 +13,8 @@ from course_utils.core.rows import Row
 
 
 class Perplexity(NamedTuple):
+    """A perplexity, and the number of tokens that it is over."""
+
     perplexity: float
     scored_tokens: int
 

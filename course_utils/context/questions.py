@@ -9,10 +9,13 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from course_utils.context.reading import read_windows
 from course_utils.context.windows import Windowed, cut_documents
-from course_utils.core.arguments import require_count
+
+_LONGEST_ANSWER = 30  # In tokens.
 
 
 class Answer(NamedTuple):
+    """The best span for a question, over all the windows of its text."""
+
     text: str
     start: int
     end: int
@@ -31,15 +34,12 @@ def answer_questions(
     texts: Iterable[str],
     size: int = 384,
     overlap: int = 128,
-    *,
-    max_answer_tokens: int = 30,
 ) -> list[Answer]:
     """Each question's best span in its text, by an extractive model. An empty text gives ""."""
-    require_count("max_answer_tokens", max_answer_tokens)
     documents = list(cut_documents(texts, tokenizer, size, overlap, questions))
     logits = read_windows(model, documents, _start_and_end_logits)
     return [
-        merge_answers(_best_of_each_window(document, windows, max_answer_tokens))
+        merge_answers(_best_of_each_window(document, windows, _LONGEST_ANSWER))
         for document, windows in zip(documents, logits, strict=True)
     ]
 

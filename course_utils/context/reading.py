@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from course_utils.context.windows import Windowed
 from course_utils.core.batches import batches_by_length, evaluating, pad, tokens_per_batch
 from course_utils.core.limits import require_room
+from course_utils.core.probing import unwrapped
 
 Result = TypeVar("Result")
 
@@ -20,8 +21,7 @@ def read_windows(
     rows = [row for document in documents for row in document.inputs()]
     lengths = [len(row["input_ids"]) for row in rows]
     require_room(model, max(lengths, default=0), "A window", "Lower `size`.")
-    base = model.get_base_model() if hasattr(model, "get_base_model") else model
-    accepted = inspect.signature(base.forward).parameters
+    accepted = inspect.signature(unwrapped(model).forward).parameters
     filler = model.config.pad_token_id or 0  # A decoder's classifier finds the end by this id.
     results: dict[int, Result] = {}
     with evaluating(model):

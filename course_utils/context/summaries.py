@@ -14,6 +14,8 @@ _JOIN = "\n"
 
 
 class Summary(NamedTuple):
+    """A document's last summary, and those of every round that led to it."""
+
     text: str
     rounds: list[list[str]]
     """The summaries that each round wrote. The last round wrote one."""

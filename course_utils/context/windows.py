@@ -18,7 +18,7 @@ _TEXTS_AT_ONCE = 256
 
 
 def window_bounds(length: int, size: int, overlap: int) -> list[Span]:
-    """Starts and ends. `window_bounds(9, 4, 1)` gives `[(0, 4), (3, 7), (6, 9)]`."""
+    """Where each window starts and ends: `(9, 4, 1)` gives `[(0, 4), (3, 7), (6, 9)]`."""
     require_count("size", size)
     require_count("overlap", overlap, 0)
     if overlap >= size:

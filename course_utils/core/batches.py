@@ -9,6 +9,7 @@ import torch
 from tqdm.auto import tqdm
 
 from course_utils.core.kernels import fast_kernels
+from course_utils.core.probing import keeping_modes
 
 
 def pad(
@@ -54,14 +55,9 @@ def batches_by_length(
 @contextmanager
 def without_dropout(model: torch.nn.Module) -> Iterator[None]:
     """Run in evaluation mode on the fast kernels, then put each module back in the mode it had."""
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
-    try:
-        with fast_kernels(model):
-            yield
-    finally:
-        for module, was_training in modes:
-            module.training = was_training
+    with keeping_modes(model), fast_kernels(model):
+        model.eval()
+        yield
 
 
 @contextmanager

@@ -12,6 +12,8 @@ _PLACEHOLDER = 10**9  # A tokenizer that was given no length reports 1e30.
 
 @dataclass(frozen=True)
 class ContextLimit:
+    """How long an input a model takes, and whether going past that crashes it."""
+
     kind: Literal["hard", "soft"]
     """Hard: positions come from a table, and one more token raises. Soft: they are computed."""
     tokens: int | None

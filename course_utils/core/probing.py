@@ -59,25 +59,33 @@ def same_randomness() -> Iterator[None]:
 
 
 @contextmanager
+def keeping_modes(model: torch.nn.Module) -> Iterator[None]:
+    """Afterwards, each module is back in the mode that it had: training or evaluation."""
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        yield
+    finally:
+        for module, was_training in modes:
+            module.training = was_training
+
+
+@contextmanager
 def borrowing(
     model: torch.nn.Module, learning: Collection[torch.Tensor] = (), *, training: bool = False
 ) -> Iterator[None]:
     """Hold the model in one mode, with no gradients but for `learning`, and then put all back."""
-    modes = [(module, module.training) for module in model.modules()]
     weights = [(values, values.requires_grad, values.grad) for values in model.parameters()]
     chosen = set(map(id, learning))
     try:
-        for module, _ in modes:  # In training, a batch norm would update its statistics.
-            module.training = training and not hasattr(module, "running_mean")
         for values, *_ in weights:
             values.requires_grad, values.grad = id(values) in chosen, None
         vars(model)["train"] = lambda *_: model  # Trainer calls it before every batch.
-        with same_randomness(), torch.enable_grad():
+        with keeping_modes(model), same_randomness(), torch.enable_grad():
+            for module in model.modules():  # In training, a batch norm would update its statistics.
+                module.training = training and not hasattr(module, "running_mean")
             yield
     finally:
         vars(model).pop("train", None)
-        for module, was_training in modes:
-            module.training = was_training
         for values, learned, gradient in weights:
             values.requires_grad, values.grad = learned, gradient
 
@@ -90,7 +98,10 @@ def unwrapped(model: Any) -> Any:
 
 
 def coarsest_type(model: torch.nn.Module) -> torch.dtype:
+    """The least exact type that a forward pass computes in."""
     kinds = {values.dtype for values in model.parameters() if values.is_floating_point()}
+    if "_original_forward" in vars(model):  # A Trainer has left its autocast on it.
+        kinds.add(torch.bfloat16)
     return max(kinds, key=lambda kind: torch.finfo(kind).eps)
 
 

@@ -5,7 +5,6 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -52,9 +51,6 @@ class Picture:
             buffer, dpi=_DOTS_PER_INCH, facecolor="white", bbox_inches="tight", pad_inches=0.12
         )
         return cls(buffer.getvalue(), alt)
-
-    def save(self, path: str | Path) -> None:
-        Path(path).write_bytes(self.png)
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         width = Image.open(io.BytesIO(self.png)).width * _SHOWN_PER_INCH // _DOTS_PER_INCH

@@ -13,11 +13,14 @@ from course_utils.schedule import RunPlan
 Plans = RunPlan | Mapping[str, RunPlan]
 
 
-def show_plans(plans: Plans) -> Table:
-    """One plan, or a column for each of several."""
+def show_plans(plans: Plans, unit: str = "examples") -> Table:
+    """One plan, or a column for each of several. After packing, the `unit` is "rows"."""
     lines: dict[str, dict[str, object]] = {}
     for name, plan in _named(plans).items():
-        figures = {key.replace("_", " "): value for key, value in plan.summary().items()}
+        figures = {
+            key.replace("_", " ").replace("examples", unit): value
+            for key, value in plan.summary().items()
+        }
         events = zip(("logs", "evaluates", "saves"), plan.events, strict=True)
         figures |= {f"{kind} after update": _briefly(updates) for kind, updates in events}
         for line, value in figures.items():
@@ -26,6 +29,7 @@ def show_plans(plans: Plans) -> Table:
 
 
 def show_rates(plans: Plans, title: str = "The learning rate of each update") -> Picture:
+    """Plot the learning rate of each update, for one plan or several."""
     named, summaries = _named(plans), []
     with new_figure(8.6, 3.2) as figure:
         axes = figure.subplots()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from course_utils.display.pictures import BLUE, MUTED, SERIES, Picture, new_figure
 from course_utils.display.text import drawable
@@ -28,7 +28,6 @@ def show_curves(
     y_label: str,
     *,
     x: Sequence[float] | Sequence[str] | None = None,
-    log: bool = False,
 ) -> Picture:
     """One line for each name. A 2-D array is one line a seed, drawn as their mean and range.
 
@@ -78,10 +77,6 @@ def show_curves(
             axes.set_xticks(x)
         else:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        if log:
-            axes.set_yscale("log")
-            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axes.yaxis.set_minor_formatter(NullFormatter())
         axes.set(title=drawable(title), xlabel=drawable(x_label), ylabel=drawable(y_label))
         axes.grid(axis="y")
         if len(curves) > 1:

@@ -22,10 +22,8 @@ def show_spans(
     title: str,
     x_label: str,
     key: Mapping[str, str],
-    *,
-    line: tuple[float, str] | None = None,
 ) -> Picture:
-    """A row of (start, end, meaning) bars for each name. `line` draws and names a vertical line.
+    """A row of (start, end, meaning) bars for each name.
 
     `key` maps each meaning to its look: "solid", "pale", "hatched" or "alert".
     """
@@ -39,9 +37,7 @@ def show_spans(
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         axes.spines["left"].set_visible(False)
         axes.tick_params(axis="y", length=0)
-        handles: list[Any] = [Patch(label=drawable(k), **_LOOKS[look]) for k, look in key.items()]
-        if line:
-            handles.append(axes.axvline(line[0], color=ORANGE, ls="--", label=drawable(line[1])))
+        handles = [Patch(label=drawable(k), **_LOOKS[look]) for k, look in key.items()]
         figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
         return Picture.of(figure, f"{title}. " + " ".join(map(_describe, rows.items())))
 

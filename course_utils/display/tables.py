@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from course_utils.core.escaping import printable
 from course_utils.core.generation import Generation
-from course_utils.display.text import printable
 
 # Inline, since Colab puts each output in a frame of its own. Colours come from the page.
 _CELL = "text-align:left;vertical-align:top;white-space:pre-wrap;padding:4px 10px"
@@ -14,6 +14,8 @@ _CELL = "text-align:left;vertical-align:top;white-space:pre-wrap;padding:4px 10p
 
 @dataclass(frozen=True, repr=False)
 class Table:
+    """A table that shows as HTML in a notebook, and as text elsewhere."""
+
     header: list[str]
     rows: list[list[str]]
 

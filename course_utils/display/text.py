@@ -8,6 +8,8 @@ from matplotlib.font_manager import findfont, get_font
 from transformers import PreTrainedTokenizerBase
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
+from course_utils.core.escaping import escape
+
 FONT = "DejaVu Sans Mono"  # It ships with matplotlib, so pictures are alike everywhere.
 _BYTES = {character: byte for byte, character in bytes_to_unicode().items()}
 
@@ -27,18 +29,7 @@ def token_text(tokenizer: PreTrainedTokenizerBase, token_id: int) -> str:
 
 def drawable(text: str) -> str:
     """Escape what the pictures' font lacks, or would draw as nothing or in the wrong order."""
-    return "".join(character if _can_draw(character) else _escape(character) for character in text)
-
-
-def printable(text: str) -> str:
-    """Escape control characters, newlines apart, and leave the rest to the browser's fonts."""
-    return re.sub(
-        r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda m: _escape(m[0]), text
-    )
-
-
-def _escape(character: str) -> str:
-    return character.encode("unicode_escape").decode("ascii")
+    return "".join(character if _can_draw(character) else escape(character) for character in text)
 
 
 @cache

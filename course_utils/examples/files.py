@@ -55,6 +55,7 @@ def read_file(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> ExampleFile:
+    """As `read_examples`, with each example's place in the file and the columns left unused."""
     path = Path(path).expanduser()
     with naming(path), _without_collection():
         return _as_examples(_read_sheet(path, columns, encoding, sheet), columns)

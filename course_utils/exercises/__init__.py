@@ -23,11 +23,11 @@ _CHAPTERS = (
     "accumulation",
     "audit_your_run",
 )
-EXERCISES = {
-    exercise.__name__: exercise
+BY_CHAPTER = [
+    {exercise.__name__: exercise for exercise in import_module(f"{__name__}.{chapter}").EXERCISES}
     for chapter in _CHAPTERS
-    for exercise in import_module(f"{__name__}.{chapter}").EXERCISES
-}
+]
+EXERCISES = {name: exercise for chapter in BY_CHAPTER for name, exercise in chapter.items()}
 
 
 def check(function: Callable[..., Any], name: str | None = None) -> Verdict:

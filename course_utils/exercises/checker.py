@@ -26,6 +26,8 @@ Exercise = Callable[[Random, int], Case]
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
+    """The checker's result: a status, the smallest failing case, and a hint."""
+
     status: Literal["passed", "failed", "not attempted"]
     report: str
     hint: str | None = None

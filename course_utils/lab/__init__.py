@@ -15,7 +15,7 @@ from course_utils.lab.models import (
     load_model,
     load_tokenizer,
 )
-from course_utils.lab.notices import quoting_library
+from course_utils.lab.notices import quoting_library, silence_harmless_notices
 from course_utils.lab.processes import CannotLaunch, torchrun
 from course_utils.lab.scores import word_f1
 from course_utils.lab.settings import Run, start
@@ -45,6 +45,7 @@ __all__ = [
     "quoting_library",
     "repeat",
     "run_quietly",
+    "silence_harmless_notices",
     "start",
     "timed",
     "torchrun",

@@ -44,9 +44,11 @@ def _fingerprint(trainer: Any) -> str:
         default=lambda value: sorted(value) if isinstance(value, set) else str(value),
     )
     digest = hashlib.sha256(text.encode())
-    for rows in (trainer.train_dataset, trainer.eval_dataset or ()):
+    held_out = trainer.eval_dataset or ()
+    held_out = held_out.values() if isinstance(held_out, dict) else [held_out]
+    for rows in (trainer.train_dataset, *held_out):
         for row in rows:
             for name in sorted(row):
-                digest.update(name.encode() + np.asarray(row[name], dtype=np.int64).tobytes())
+                digest.update(repr((name, np.asarray(row[name]).tolist())).encode())
         digest.update(b"end")
     return digest.hexdigest()[:12]

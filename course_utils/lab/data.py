@@ -1,7 +1,6 @@
 """Choosing the examples that a chapter's experiment can afford."""
 
 import random
-from collections.abc import Mapping
 from pathlib import Path
 
 from datasets import Dataset
@@ -23,13 +22,12 @@ def load_data(
     *,
     train: int = 2000,
     held_out: int = 200,
-    columns: Mapping[str, str] | None = None,
 ) -> tuple[Dataset, Dataset]:
     """Training and held-out examples of at most `max_length` tokens, up to the counts given.
 
     Longer examples are left out, never cut, and the line that it prints says how many.
     """
-    splits = load_examples(source, columns=columns)
+    splits = load_examples(source)
     shape = find_shape(splits["train"].column_names)
     if shape == TEXT:
         raise ValueError(

@@ -12,6 +12,8 @@ _RESAMPLES = 4000
 
 @dataclass(frozen=True, repr=False)
 class Estimate:
+    """A mean over `examples` examples, with a 95% interval from `low` to `high`."""
+
     value: float
     low: float
     high: float

@@ -12,6 +12,8 @@ from course_utils.lab.hardware import free
 
 @dataclass(frozen=True, repr=False)
 class Arm:
+    """The results of one version of an experiment, for each seed."""
+
     runs: list[Mapping[str, Any]]
 
     def __getitem__(self, measure: str) -> np.ndarray:

@@ -29,7 +29,7 @@ def choose_precision(model_type: str) -> Precision:
 
 
 def free(*models: torch.nn.Module) -> None:
-    """Give up these models' weights, and return the memory of all that is no longer in use."""
+    """Return all unused memory, and these models' weights too. They cannot be used afterwards."""
     for model in models:
         model.to("meta")
     gc.collect()

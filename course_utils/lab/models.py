@@ -13,6 +13,7 @@ from course_utils.lab.hardware import device, free
 
 
 def load_tokenizer(name: str, **options: Any) -> PreTrainedTokenizerBase:
+    """A fresh tokenizer. It never runs code from the Hub, and a failure says what to check."""
     return _load(transformers.AutoTokenizer.from_pretrained, name, **options)
 
 

@@ -1,9 +1,25 @@
-"""Quoting the library's log, where what it says is part of the lesson."""
+"""The libraries' notices: quoting those that teach, and dropping those that only alarm."""
 
 import logging
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
+
+# Flan-T5's and GPT-2's configs draw these, and the library then does the right thing.
+_HARMLESS = ("we will NOT tie them", "`loss_type=None` was set")
+
+
+def silence_harmless_notices() -> None:
+    """Drop the few notices that the course's models, or Colab's packages, always draw."""
+    for name in ("modeling_utils", "loss.loss_utils"):
+        logging.getLogger(f"transformers.{name}").addFilter(_is_worth_showing)
+    # PEFT says this of Colab's torchao, which the course does not use.
+    warnings.filterwarnings("ignore", "Found an incompatible version of torchao")
+
+
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    return not any(words in record.getMessage() for words in _HARMLESS)
 
 
 @contextmanager

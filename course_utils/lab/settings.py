@@ -1,6 +1,5 @@
 """The size and the seeds of one run of a chapter."""
 
-import logging
 import os
 from dataclasses import dataclass
 from typing import TypeVar
@@ -9,20 +8,22 @@ import datasets
 import torch
 import transformers
 
+from course_utils.core.sizes import choose_size
 from course_utils.lab.hardware import device
+from course_utils.lab.notices import silence_harmless_notices
 
 Choice = TypeVar("Choice")
-SIZES = ("laptop", "gpu")
-# Flan-T5's and GPT-2's configs draw these, and the library then does the right thing.
-_HARMLESS = ("we will NOT tie them", "`loss_type=None` was set")
 
 
 @dataclass(frozen=True)
 class Run:
+    """The size and the seeds at which a chapter runs."""
+
     size: str
     seeds: tuple[int, ...]
 
     def pick(self, *, laptop: Choice, gpu: Choice) -> Choice:
+        """The value for this run's size."""
         return laptop if self.size == "laptop" else gpu
 
 
@@ -33,10 +34,9 @@ def start(size: str | None = None) -> Run:
     """
     # On several cards, Trainer would silently multiply each batch size by their number.
     os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
-    size = size or os.environ.get("FT_COURSE_SIZE") or ("gpu" if device() == "cuda" else "laptop")
-    size = size.strip().lower()
-    if size not in SIZES:
-        raise ValueError(f"The size is {size!r}. Set `size` or FT_COURSE_SIZE to one of {SIZES}.")
+    if device() == "cpu":  # Or a reader's own Trainer would move the model to Apple's `mps`.
+        os.environ.setdefault("ACCELERATE_USE_CPU", "true")
+    size = choose_size(size)
     first = os.environ.get("FT_COURSE_SEED", "").strip() or "0"
     if not first.isdecimal():
         raise ValueError(f"FT_COURSE_SEED is {first!r}. Set it to a whole number, or unset it.")
@@ -44,15 +44,10 @@ def start(size: str | None = None) -> Run:
 
     transformers.set_seed(run.seeds[0])
     datasets.disable_progress_bars()  # A chapter's data is encoded before a bar could move.
-    for name in ("modeling_utils", "loss.loss_utils"):
-        logging.getLogger(f"transformers.{name}").addFilter(_is_worth_showing)
+    silence_harmless_notices()
     where = torch.cuda.get_device_name() if device() == "cuda" else "the CPU"
     print(
         f"Size {size} on {where}, seed{'s' * (len(run.seeds) > 1)} {', '.join(map(str, run.seeds))}"
         f" (torch {torch.__version__}, transformers {transformers.__version__})"
     )
     return run
-
-
-def _is_worth_showing(record: logging.LogRecord) -> bool:
-    return not any(words in record.getMessage() for words in _HARMLESS)

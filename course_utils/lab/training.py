@@ -59,6 +59,9 @@ def run_quietly(trainer: Trainer, checkpoint: str | None = None) -> list[float]:
             trainer.train(checkpoint)
         finally:
             trainer.remove_callback(_Progress)
+    # Trainer leaves its autocast on the model, which would round every later measurement.
+    trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
+    vars(trainer.model).pop("_is_accelerate_prepared", None)
     trainer.model.eval()
     return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
 

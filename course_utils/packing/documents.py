@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from course_utils.core.arguments import require_count
+from course_utils.core.arguments import as_list, require_count
 from course_utils.core.rows import IGNORE
 
 
@@ -46,7 +46,7 @@ def documents_from_separators(
     either end. If that id is a separator too, the first of the closing run is taken as real.
     """
     ids = torch.atleast_2d(torch.as_tensor(input_ids))
-    separators = [separator_ids] if isinstance(separator_ids, int) else list(separator_ids)
+    separators = as_list(separator_ids)
     if attention_mask is not None:
         real = torch.atleast_2d(torch.as_tensor(attention_mask)).bool()
         if real.shape != ids.shape:

@@ -102,8 +102,11 @@ def _fails_probe(model: PreTrainedModel) -> str | None:
         with isolating(model, batch):
             return head_logits(model, predicting_states(model, batch, windows_seen=seen))
 
+    config = model.config.get_text_config()
+    # Only eager applies a soft cap, but it can overflow in fp16, since it scales its scores late.
+    needs_eager = getattr(config, "attn_logit_softcapping", None) or not model._supports_sdpa
     with evaluating(model):
-        with attending_with(model, "eager"):  # The one that every model has, soft caps included.
+        with attending_with(model, "eager" if needs_eager else "sdpa"):
             alone = torch.cat(
                 [model(part, use_cache=False).logits[0, :-1] for part in ids.split(lengths, 1)]
             )
@@ -117,7 +120,6 @@ def _fails_probe(model: PreTrainedModel) -> str | None:
         return "changing one document changed the next"
     if not (together - alone).abs().mean() <= rounding:
         return "a packed document's logits are not those that it gets alone"
-    config = model.config.get_text_config()
     kinds = getattr(config, "layer_types", None) or ["sliding_attention"]
     if getattr(config, "sliding_window", None) and "sliding_attention" in kinds and seen == {None}:
         return "it applies its sliding window only through a mask"

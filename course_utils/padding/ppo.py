@@ -21,6 +21,8 @@ Reward = Callable[[Sequence[Any], list[str]], Any]
 
 @dataclass(frozen=True)
 class PPOSettings:
+    """The settings of `PPO`, with values that suit a short run on a small model."""
+
     max_new_tokens: int = 16
     temperature: float = 1.0
     learning_rate: float = 1e-3
@@ -65,8 +67,9 @@ class ValueHead(nn.Linear):
 
 
 class PPO:
-    """`policy` is a PEFT decoder. With its adapter switched off, it is its own reference.
+    """Proximal policy optimisation, one step at a time.
 
+    `policy` is a PEFT decoder. With its adapter switched off, it is its own reference.
     `layout` may alter each rollout before it is scored. It is there to cause faults on purpose.
     """
 
@@ -93,6 +96,7 @@ class PPO:
         )
 
     def step(self, prompts: Sequence[Prompt]) -> dict[str, float]:
+        """Sample a response to each prompt, update the policy, and return what to log."""
         return self.update(self.collect(prompts))
 
     def collect(self, prompts: Sequence[Prompt]) -> Experience:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from course_utils.core.arguments import as_list
 from course_utils.core.batches import pad
 from course_utils.core.generation import first_stop
 from course_utils.core.limits import require_room
@@ -63,7 +64,7 @@ def make_rollout(
             raise ValueError(
                 f"Response {row} is empty. Keep its stop token: that is an action too."
             )
-    stops = [stop_ids] if isinstance(stop_ids, int) else list(stop_ids)
+    stops = as_list(stop_ids)
     query_ids, query_mask = pad(queries, pad_id, "left")
     response_ids, response_mask = pad(
         [ids[: first_stop(ids, stops) + 1] for ids in responses], pad_id

@@ -22,10 +22,12 @@ Batch = Mapping[str, Any]
 
 
 class AccumulationCheck(NamedTuple):
+    """How an accumulated update compares with one large batch's."""
+
     matches: bool
     scale: float
     """The accumulated gradient's length, over the large batch's."""
-    turn: float
+    angle: float
     """How far apart the two are once both have length 1. A mean of means shows here."""
     loss: float
     """As it would be logged."""
@@ -43,6 +45,7 @@ def check_accumulation(
     """
     with same_randomness():
         probe = twin_trainer(trainer)
+        probe.accelerator.native_amp = False  # With no scaler, fp16 would lose small gradients.
         loader = probe.get_train_dataloader()
         rows = list(islice(loader.dataset, 4) if rows is None else rows)
         if len(rows) < 2:
@@ -54,9 +57,9 @@ def check_accumulation(
     if not (expected.norm() > 0 and found.isfinite().all() and expected.isfinite().all()):
         raise ValueError("These rows give no gradient, or none that is finite. Check their labels.")
     scale = (found.norm() / expected.norm()).item()
-    turn = (found / found.norm() - expected / expected.norm()).norm().item()
+    angle = (found / found.norm() - expected / expected.norm()).norm().item()
     rounding = 0.005 if torch.finfo(coarsest_type(trainer.model)).bits > 16 else 0.15
-    return AccumulationCheck(max(abs(scale - 1), turn) < rounding, scale, turn, loss, large_loss)
+    return AccumulationCheck(max(abs(scale - 1), angle) < rounding, scale, angle, loss, large_loss)
 
 
 def _split(batch: Batch, count: int) -> list[Batch]:

@@ -44,22 +44,33 @@ def equivalent_settings(
         require_count("packed_rows", packed_rows)
         if plan.num_examples is None:
             raise ValueError("To allow for packing, the plan needs `num_examples`.")
-        in_a_row = plan.num_examples / packed_rows
-        if not (rows := round(plan.examples_per_update / in_a_row / processes)):
+        share = plan.examples_per_update / processes
+        if (in_a_row := plan.num_examples / packed_rows) >= 2 * share:
             raise ValueError(
                 f"A row holds {in_a_row:.1f} examples, so one for each of {processes} process(es) "
                 f"is far more than the {plan.examples_per_update} of an update. Lower "
                 "`max_length` in `pack`."
             )
+        rows = packed_rows_per_update(share, plan.num_examples, packed_rows)
     elif rest:
         raise ValueError(
             f"{plan.examples_per_update} examples an update cannot be shared evenly among "
             f"{processes} processes. Choose a `world_size` that divides it."
         )
-    batch = next(size for size in range(min(largest, rows), 0, -1) if rows % size == 0)
-    is_split = plan.args.accelerator_config.split_batches
-    return {
-        "per_device_train_batch_size": batch * (processes if is_split else 1),
-        "gradient_accumulation_steps": rows // batch,
-        "max_steps": plan.total_updates,
-    }
+    settings = split_update(rows, largest)
+    if plan.args.accelerator_config.split_batches:
+        settings["per_device_train_batch_size"] *= processes
+    return settings | {"max_steps": plan.total_updates}
+
+
+def packed_rows_per_update(examples_per_update: float, examples: int, packed_rows: int) -> int:
+    """The number of packed rows, at least 1, that comes nearest to so many examples."""
+    return max(1, round(examples_per_update * packed_rows / examples))
+
+
+def split_update(rows: int, largest_batch: int) -> dict[str, int]:
+    """The largest batch size that divides an update of `rows`, and the accumulation to match."""
+    require_count("rows", rows)
+    require_count("largest_batch", largest_batch)
+    batch = next(size for size in range(min(largest_batch, rows), 0, -1) if rows % size == 0)
+    return {"per_device_train_batch_size": batch, "gradient_accumulation_steps": rows // batch}

@@ -29,7 +29,7 @@ def try_longest_batch(trainer: Any) -> None:
                 probe.training_step(trainer.model, batch)
         return
     except RuntimeError as error:
-        if not any(words in str(error) for words in ("out of memory", "can't allocate memory")):
+        if not any(words in str(error) for words in ("out of memory", "DefaultCPUAllocator")):
             raise
     torch.cuda.empty_cache()  # Out here, where the error no longer holds the batch's tensors.
     raise MemoryError(f"The longest batch does not fit in memory. {_remedy(trainer)}")

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
-from packaging.version import Version
 from transformers import TrainingArguments, get_scheduler
 
 from course_utils.core.arguments import require_count
 from course_utils.schedule.events import Events, list_events
 from course_utils.schedule.passes import Pass, one_pass
+from course_utils.schedule.stream_probe import steps_a_streams_last_batches
 
 
 class OlderTrainer(ValueError):
@@ -24,6 +23,8 @@ class OlderTrainer(ValueError):
 
 @dataclass(frozen=True)
 class RunPlan:
+    """What a run will do: its updates, the examples that it sees, its rates and its events."""
+
     total_updates: int
     warmup_updates: int
     """As asked for. It may outlast the run, and the `constant` schedule ignores it."""
@@ -40,6 +41,7 @@ class RunPlan:
 
     @cached_property
     def learning_rates(self) -> np.ndarray:
+        """The rate that each update uses."""
         return np.fromiter(map(self.rate_at, range(self.total_updates)), float, self.total_updates)
 
     @cached_property
@@ -49,14 +51,17 @@ class RunPlan:
 
     @property
     def examples_per_update(self) -> int:
+        """In a full update, over all processes."""
         return self.one_pass.examples_per_update
 
     @property
     def updates_per_epoch(self) -> int | None:
+        """With the smaller last one. None for a stream of unknown length."""
         return self.one_pass.updates
 
     @property
     def passes(self) -> float | None:
+        """How many times the run goes through the data."""
         return self.examples_seen / self.num_examples if self.num_examples else None
 
     @property
@@ -114,10 +119,10 @@ def plan_run(
     if streaming and scheduled <= 0:
         raise ValueError("Trainer cannot count a stream's epochs. Set `max_steps` to 1 or more.")
     ends_mid_update = streaming and (each.batches or 0) % args.gradient_accumulation_steps
-    if ends_mid_update and Version(transformers.__version__) < Version("5.27"):
+    if ends_mid_update and not steps_a_streams_last_batches():
         raise OlderTrainer(
-            "This stream ends in the middle of an update, where older releases of transformers "
-            "lose count. Upgrade to 5.27, or set `gradient_accumulation_steps=1`."
+            "This stream ends in the middle of an update, where the installed transformers "
+            "loses count. Upgrade it, or set `gradient_accumulation_steps=1`."
         )
     if scheduled <= 0 and not args.num_train_epochs > 0:
         raise ValueError("Nothing would train. Set `num_train_epochs` or `max_steps` above 0.")

@@ -29,7 +29,7 @@ def trainable_token_rows(model: PreTrainedModel, token_ids: Sequence[int]) -> di
 
 def save_adapter(model: Any, tokenizer: PreTrainedTokenizerBase, folder: str | Path) -> None:
     """Save a PEFT model's adapter, its tokenizer and its stop ids in a new or empty folder."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     if not hasattr(model, "peft_config"):
         raise ValueError("This model has no adapter. Save it with `model.save_pretrained(folder)`.")
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -44,10 +44,14 @@ def save_adapter(model: Any, tokenizer: PreTrainedTokenizerBase, folder: str | P
 
 
 def load_adapter(folder: str | Path, **options: Any) -> tuple[Any, PreTrainedTokenizerBase]:
-    """Load what `save_adapter` saved, in fp32. `options` go to the base's `from_pretrained`."""
+    """Load what `save_adapter` saved, in fp32 on the CPU.
+
+    `options` go to the base model's `from_pretrained`.
+    """
     from peft import PeftConfig, PeftModel, load_peft_weights  # Slow to import.
 
-    if not (Path(folder) / "generation_config.json").is_file():
+    folder = Path(folder).expanduser()
+    if not (folder / "generation_config.json").is_file():
         raise FileNotFoundError(f"{folder} has no generation_config.json. Use `save_adapter`.")
     config = PeftConfig.from_pretrained(str(folder))
     kind = AutoModelForSeq2SeqLM if config.task_type == "SEQ_2_SEQ_LM" else AutoModelForCausalLM
@@ -59,4 +63,4 @@ def load_adapter(folder: str | Path, **options: Any) -> tuple[Any, PreTrainedTok
     shape = base.get_input_embeddings().weight.shape
     if any(saved.shape == shape for saved in load_peft_weights(str(folder), "cpu").values()):
         setattr(base, SAVE_EMBEDDINGS, True)
-    return PeftModel.from_pretrained(base, str(folder)), tokenizer
+    return PeftModel.from_pretrained(base, str(folder), torch_device="cpu"), tokenizer

@@ -19,7 +19,7 @@ class Ledger:
 
     def __init__(self, columns: Mapping[str, Any]):
         firsts = np.asarray(columns["example"]) >= 0
-        self.example, self.length, self.dropped, self.tokens_lost, self.targets_lost = (
+        self.example, self.length, _, self.tokens_lost, self.targets_lost = (
             np.asarray(columns[name])[firsts] for name in ("example", *self.COLUMNS)
         )
 

@@ -6,6 +6,7 @@ import torch
 from tokenizers import AddedToken
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from course_utils.core.arguments import require_choice
 from course_utils.core.chats import eos_token
 from course_utils.core.generation import configured_stop_ids, trained_stop_ids
 
@@ -61,8 +62,7 @@ def add_token(
     ones. `role` makes it the pad token, the EOS, or one more token at which generation stops.
     Call this before adding LoRA, and pass the id to `trainable_token_rows` unless it is padding.
     """
-    if role not in ("pad", "eos", "stop", None):
-        raise ValueError(f"`role` must be 'pad', 'eos', 'stop' or None, not {role!r}.")
+    require_choice("role", role, ("pad", "eos", "stop", None))
     if not token.strip():
         raise ValueError("`token` is empty. Give it a name, such as '<end>'.")
     if hasattr(model, "peft_config"):

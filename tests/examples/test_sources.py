@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from datasets import Dataset, DatasetDict
 
-from course_utils.examples import load_examples
+from course_utils.examples import load_examples, split_examples
 
 ROWS = [{"question": f"Question {n // 2}?", "answer": f"Answer {n}."} for n in range(40)]
 
@@ -63,3 +63,10 @@ def test_sources_that_cannot_be_loaded(tmp_path):
         load_examples(tmp_path / "missing.jsonl")
     with pytest.raises(OSError, match=r"Cannot load the data.*Set DATA"):
         load_examples(tmp_path)
+
+
+@pytest.mark.parametrize("order", [("id", "question", "answer"), ("answer", "id", "question")])
+def test_equal_prompts_stay_together_whichever_column_is_first(order):
+    columns = {"id": range(50), "question": list("abcde") * 10, "answer": map(str, range(50))}
+    parts = split_examples(Dataset.from_dict({name: list(columns[name]) for name in order}))
+    assert set(parts["train"]["question"]).isdisjoint(parts["held_out"]["question"])

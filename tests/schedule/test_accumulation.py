@@ -65,9 +65,9 @@ def test_the_check_agrees_with_real_runs_before_and_after_the_repair(
 def test_it_tells_a_wrong_scale_from_a_wrong_direction(tmp_path):
     same_length = [{"input_ids": [n, 6, 7], "labels": [n, 6, 7]} for n in range(10, 14)]
     scaled = check_accumulation(build(MeanLoss, tiny_model(), tmp_path), same_length)
-    assert (scaled.scale, scaled.turn) == pytest.approx((4, 0), abs=1e-4)
+    assert (scaled.scale, scaled.angle) == pytest.approx((4, 0), abs=1e-4)
     assert check_accumulation(build(MeanOfMeans, tiny_model(), tmp_path), same_length).matches
-    assert check_accumulation(build(MeanOfMeans, tiny_model(), tmp_path)).turn > 0.05
+    assert check_accumulation(build(MeanOfMeans, tiny_model(), tmp_path)).angle > 0.05
 
 
 def test_dropout_is_no_cause_and_nothing_is_changed(tmp_path):

@@ -41,7 +41,7 @@ def test_start_opens_chapter_00_and_sets_nothing_else(tmp_path, monkeypatch):
 
 def test_a_folder_that_cannot_be_made(tmp_path, capsys):
     (tmp_path / "file").touch()
-    assert cli.main(["start", str(tmp_path / "file"), "--no-launch"]) == 1
+    assert cli.main(["start", str(tmp_path / "file"), "--no-launch"]) == 2
     assert "Name another folder" in capsys.readouterr().err
 
 

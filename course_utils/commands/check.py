@@ -1,11 +1,13 @@
-"""`ft-course check`: a report on a file of examples, with no weights loaded."""
+"""Report on a file of examples, for a model, with no weights loaded."""
 
 import argparse
 import json
 import sys
 import warnings
 
+from course_utils.commands import CommandError
 from course_utils.core.arguments import require_count
+from course_utils.core.escaping import printable
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -30,18 +32,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sheet", metavar="NAME", help="of a workbook")
 
 
-def check(options: argparse.Namespace) -> int:
-    """0 if the examples can be trained on, 1 if some cannot, and 2 if there is no report."""
+def run(options: argparse.Namespace) -> int:
+    """0 if the examples can be trained on, and 1 if some cannot."""
     import datasets
 
     from course_utils.audit.examples import check_examples
-    from course_utils.display.text import printable
     from course_utils.examples import read_file
     from course_utils.lab.models import load_limit, load_tokenizer
 
     datasets.disable_progress_bars()
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")  # An old console lacks most characters.
     try:
         require_count("--batch-size", options.batch_size)
         if not all("=" in pair for pair in options.column):
@@ -52,7 +51,7 @@ def check(options: argparse.Namespace) -> int:
                 options.file, columns=columns, encoding=options.encoding, sheet=options.sheet
             )
         for notice in notices:
-            print(notice.message, file=sys.stderr)
+            print(printable(str(notice.message)), file=sys.stderr)
         report = check_examples(
             file,
             load_tokenizer(options.model),
@@ -64,7 +63,6 @@ def check(options: argparse.Namespace) -> int:
     except (OSError, TypeError, ValueError) as error:
         if options.json:
             print(json.dumps({"error": str(error)}))
-        print(printable(str(error)), file=sys.stderr)
-        return 2
+        raise CommandError(error) from None
     print(report.to_json() if options.json else report)
     return int(report.has_errors)
