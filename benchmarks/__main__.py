@@ -8,6 +8,7 @@ from benchmarks.public_data import MissingData
 
 NAMES = (
     "encoding",
+    "tokenizing",
     "windows",
     "generation",
     "packing",
@@ -15,6 +16,8 @@ NAMES = (
     "planning",
     "auditing",
     "reading",
+    "calls",
+    "commands",
 )
 
 

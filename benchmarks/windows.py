@@ -81,17 +81,8 @@ def perplexity() -> None:
 
 
 def cutting() -> None:
-    texts = [row["text"] for row in public_data.wikitext_articles()]
-    for name in (GPT2, READER, "google/flan-t5-small"):
-        tokenizer = AutoTokenizer.from_pretrained(name)
-        overflow = {"max_length": 384, "stride": 128, "return_overflowing_tokens": True}
-        for label, some in (("1 article", texts[:1]), (f"{len(texts)} articles", texts)):
-            race(
-                f"sliding_windows, {name}, {label}",
-                partial(sliding_windows, some, tokenizer, 384, 128),
-                partial(tokenizer, some, truncation=True, **overflow),
-                rounds=5,
-            )
+    tokenizer = AutoTokenizer.from_pretrained("google/flan-t5-small")
+    overflow = {"max_length": 384, "stride": 128, "return_overflowing_tokens": True}
     for megabytes in (1, 10):
         text = (public_data.wikitext() * 9)[: megabytes * 10**6]
         race(

@@ -4,8 +4,9 @@ import pytest
 
 from course_utils import paths
 from course_utils.examples import load_examples
-from tests.chapters import python_blocks
+from tests.chapters import CHAPTERS, python_blocks
 from tests.support import own_tokenizer, tiny_model
+from tools.run_notebooks import FRONT_PICTURE, front_picture
 
 ROOT = paths.NOTEBOOKS.parent
 PAGES = [ROOT / "README.md", paths.DATA / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,3 +29,7 @@ def test_code_runs(page, tmp_path, monkeypatch):
     for code in python_blocks(page.read_text(encoding="utf-8")):
         exec(code, names)
     assert set(names) > {*given, "__builtins__"}
+
+
+def test_the_readmes_picture_is_the_chapters_own():
+    assert FRONT_PICTURE.read_bytes() == front_picture(CHAPTERS["04_pad_and_eos"])

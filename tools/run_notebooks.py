@@ -1,5 +1,6 @@
 """Run chapters and store their outputs: `python tools/run_notebooks.py [04 ...]`."""
 
+import base64
 import os
 import sys
 import time
@@ -12,6 +13,7 @@ from nbformat import NotebookNode
 
 from course_utils import paths
 
+FRONT_PICTURE = paths.NOTEBOOKS.parent / "docs" / "stop-rate.png"
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -39,6 +41,12 @@ def tidy(notebook: NotebookNode) -> None:
             cell.outputs = kept
 
 
+def front_picture(notebook: NotebookNode) -> bytes:
+    """The result that the README shows, from chapter 04's outputs."""
+    (cell,) = (cell for cell in notebook.cells if "Either repair makes the model" in cell.source)
+    return base64.b64decode(cell.outputs[-1].data["image/png"])
+
+
 def main() -> None:
     os.environ.setdefault("FT_COURSE_STRICT", "1")
     for path in paths.chapters(sys.argv[1:]):
@@ -46,6 +54,8 @@ def main() -> None:
         execute(notebook)
         tidy(notebook)
         nbformat.write(notebook, path)
+        if path.name.startswith("04"):
+            FRONT_PICTURE.write_bytes(front_picture(notebook))
         print(f"{path.name}: {time.perf_counter() - started:.0f} s")
 
 

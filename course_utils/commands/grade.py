@@ -80,22 +80,23 @@ def _grade(path: Path, whole: bool, seconds: int) -> list[tuple[str, str, str]]:
     if first is None:
         return [("", "no exercises", "")]
 
-    rows, errors = [], {}
+    rows: list[tuple[str, str, str]] = []
+    errors = {}
     with fresh_kernel(seconds) as kernel:
         for number, source in enumerate(code):
             for piece in [source] if whole or number >= first else _definitions(source):
                 _, errors[number] = kernel.run(piece)
         for name in names:
             is_defined, _ = kernel.run("", f"{name!r} in globals()")
-            verdict, error = kernel.run(
+            verdict, failure = kernel.run(
                 f"import course_utils.exercises as _e\n_verdict = _e.check({name}, {name!r})",
                 "(_verdict.status, _verdict.report)",
             )
             if is_defined is False:
-                causes = [errors[number] for number in cells_with(name) if errors[number]]
+                causes = list(filter(None, (errors.get(number) for number in cells_with(name))))
                 rows.append((name, "not defined", causes[-1] if causes else ""))
-            elif error:
-                rows.append((name, "failed", error))
+            elif failure:
+                rows.append((name, "failed", failure))
             else:
                 status, report = verdict
                 detail = report.partition(f"{name} ")[2] if status == "failed" else ""

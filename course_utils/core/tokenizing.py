@@ -2,9 +2,11 @@
 
 import json
 import re
+import time
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate, chain, islice, pairwise
@@ -50,6 +52,9 @@ def plain_settings(tokenizer: PreTrainedTokenizerBase) -> Iterator[Tokenizer]:
         )
     backend = tokenizer.backend_tokenizer
     truncation, padding, split = backend.truncation, backend.padding, backend.encode_special_tokens
+    if not (truncation or padding or split):  # Then it is safe while another thread tokenizes.
+        yield backend
+        return
     backend.no_truncation()
     backend.no_padding()
     backend.encode_special_tokens = False
@@ -57,8 +62,6 @@ def plain_settings(tokenizer: PreTrainedTokenizerBase) -> Iterator[Tokenizer]:
         yield backend
     finally:
         backend.encode_special_tokens = split
-        backend.no_truncation()
-        backend.no_padding()
         if truncation:
             backend.enable_truncation(**truncation)
         if padding:
@@ -95,7 +98,7 @@ class LiteralTokenizer:
 
     def escape(self, text: str) -> str:
         """Make every marker that `text` spells tokenize as ordinary characters."""
-        return self.escape_with_index(text, 0)[0]
+        return self.escape_with_index(text, 0)[0] if self._marker.search(text) else text
 
     def escape_with_index(self, text: str, index: int) -> tuple[str, int]:
         """Escape `text`, and say where the character at `index` has moved to."""
@@ -120,9 +123,26 @@ class LiteralTokenizer:
 
     def tokens(self, texts: list[str], *, offsets: bool = True) -> list[Tokens]:
         """Tokenize, adding no special tokens, and keep each token's place in its text."""
+        return self._wrap(texts, self._encode(texts, offsets))
+
+    def tokens_meanwhile(
+        self, groups: Iterable[list[str]], *, offsets: bool
+    ) -> Generator[list[Tokens], None, None]:
+        """`tokens` of each group, while the caller writes later ones and reads earlier ones."""
+        with plain_settings(self.tokenizer), ThreadPoolExecutor(1) as worker:
+            started = []
+            for texts in groups:
+                started.append((texts, worker.submit(self._encode, texts, offsets)))
+                time.sleep(0)  # Or the worker waits 5 ms for its turn at the interpreter.
+            for texts, encodings in started:
+                yield self._wrap(texts, encodings.result())
+
+    def _encode(self, texts: list[str], offsets: bool) -> list[Encoding]:
         with plain_settings(self.tokenizer) as backend:
             encode = backend.encode_batch if offsets else backend.encode_batch_fast
-            encodings = encode(texts, add_special_tokens=False)
+            return encode(texts, add_special_tokens=False)
+
+    def _wrap(self, texts: list[str], encodings: list[Encoding]) -> list[Tokens]:
         return [
             self._escaped_tokens(text) if self._is_escaped(text) else _tokens(encoding)
             for text, encoding in zip(texts, encodings, strict=True)

@@ -1,7 +1,9 @@
 """Giving each example its ids and labels, before any question of length."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from course_utils.core.chats import Rendering, eos_token
@@ -22,6 +24,7 @@ from course_utils.examples.shapes import (
 )
 
 LossOn = Literal["answers", "last_answer", "everything"]
+_SMALLEST_GROUP = 32
 
 
 class Labeller:
@@ -36,30 +39,54 @@ class Labeller:
         self.stop_id: int = tokenizer.convert_tokens_to_ids(stop)
 
     def __call__(self, examples: Sequence[Example], numbers: Sequence[int]) -> list[list[Row]]:
-        drafts = []
-        for number, example in zip(numbers, examples, strict=True):
-            try:
-                drafts.append(self._draft(example))
-            except ExampleError as error:
-                raise ValueError(f"Row {number}: {error}") from None
-        return self._label(drafts)
+        """In groups, so that the tokenizer works on one while Python works on another."""
+        drafts: list[list[Any]] = []
+
+        def texts() -> Iterator[list[str]]:
+            pairs = zip(numbers, examples, strict=True)
+            while group := list(islice(pairs, max(_SMALLEST_GROUP, len(examples) // 8))):
+                drafts.append([self._numbered_draft(*pair) for pair in group])
+                yield self._texts(drafts[-1])
+
+        tokenized = self.format.literal.tokens_meanwhile(texts(), offsets=self._needs_offsets)
+        with closing(tokenized):
+            return [
+                rows
+                for group, tokens in enumerate(tokenized)
+                for rows in self._label(drafts[group], tokens)
+            ]
 
     def one(self, example: Example) -> list[Row]:
-        return self._label([self._draft(example)])[0]
+        drafts = [self._draft(example)]
+        tokens = self.format.literal.tokens(self._texts(drafts), offsets=self._needs_offsets)
+        return self._label(drafts, tokens)[0]
+
+    @property
+    def _needs_offsets(self) -> bool:
+        return self.shape != TEXT and not self.format.encoder_decoder
+
+    def _numbered_draft(self, number: int, example: Example) -> Any:
+        try:
+            return self._draft(example)
+        except ExampleError as error:
+            raise ValueError(f"Row {number}: {error}") from None
 
     def _draft(self, example: Example) -> Any:
         """Check one example and write out its text."""
         raise NotImplementedError
 
-    def _label(self, drafts: list[Any]) -> list[list[Row]]:
-        """Tokenize many drafts in one call."""
+    def _texts(self, drafts: list[Any]) -> list[str]:
+        """What must be tokenized for these drafts."""
+        raise NotImplementedError
+
+    def _label(self, drafts: list[Any], tokenized: list[Tokens]) -> list[list[Row]]:
         raise NotImplementedError
 
     def _read_chat(self, example: Example) -> tuple[list[Message], Any]:
         messages = self.format.protect_chat(answered_chat(example, self.shape))
         return messages, self.format.protect(from_json(example.get("tools")))
 
-    def _answers(self, messages: list[Message]) -> list[int]:
+    def graded_answers(self, messages: list[Message]) -> list[int]:
         indices = answer_indices(messages)
         return indices if self.loss_on == "answers" else indices[-1:]
 
@@ -88,9 +115,10 @@ class TextLabeller(Labeller):
             return prompt + answer, len(prompt)
         return self.format.literal.escape_with_index(prompt + answer, len(prompt))
 
-    def _label(self, drafts: list[tuple[str, int]]) -> list[list[Row]]:
-        texts = [text for text, _ in drafts]
-        tokenized = self.format.literal.tokens(texts, offsets=self.shape == COMPLETION)
+    def _texts(self, drafts: list[tuple[str, int]]) -> list[str]:
+        return [text for text, _ in drafts]
+
+    def _label(self, drafts: list[tuple[str, int]], tokenized: list[Tokens]) -> list[list[Row]]:
         rows = []
         for (text, join), tokens in zip(drafts, tokenized, strict=True):
             # A token that straddles the join holds part of the answer, so it is supervised.
@@ -121,10 +149,12 @@ class ChatLabeller(Labeller):
             return _ChatDraft(messages, tools, last)
         return _ChatDraft(messages, tools, self.format.chat.whole(messages, tools))
 
-    def _label(self, drafts: list[_ChatDraft]) -> list[list[Row]]:
-        texts = [draft.whole.text if draft.whole else "" for draft in drafts]
+    def _texts(self, drafts: list[_ChatDraft]) -> list[str]:
+        return [draft.whole.text if draft.whole else "" for draft in drafts]
+
+    def _label(self, drafts: list[_ChatDraft], tokenized: list[Tokens]) -> list[list[Row]]:
         rows = []
-        for draft, tokens in zip(drafts, self.format.literal.tokens(texts), strict=True):
+        for draft, tokens in zip(drafts, tokenized, strict=True):
             spans = _token_spans(draft.whole, tokens) if draft.whole else []
             if draft.whole and self._prompts_end_as_alone(draft.whole, tokens, spans):
                 rows.append([self._row(tokens.ids, spans, from_chat=True)])
@@ -149,7 +179,7 @@ class ChatLabeller(Labeller):
 
     def _row_per_turn(self, draft: _ChatDraft) -> Iterator[Row]:
         """Each answer after exactly the prompt that generation will give it."""
-        for index in self._answers(draft.messages):
+        for index in self.graded_answers(draft.messages):
             text, [(start, end)] = self.format.chat.turn(draft.messages, index, draft.tools)
             turn = Rendering(text[:start] + BREAK + text[start:], [(start, end + len(BREAK))])
             (tokens,) = self.format.literal.tokens([turn.text])
@@ -171,8 +201,8 @@ class EncoderDecoderLabeller(Labeller):
                 "'answer', or 'messages'. For a decoder, pass `encoder_decoder=False`."
             )
         super().__init__(format_, shape, loss_on)
-        opening, closing = added_ends(format_.tokenizer, target=True)
-        self._target_ends = opening, closing or [self.stop_id]
+        opening, ending = added_ends(format_.tokenizer, target=True)
+        self._target_ends = opening, ending or [self.stop_id]
 
     def _draft(self, example: Example) -> list[tuple[str, str]]:
         if self.shape == COMPLETION:
@@ -183,11 +213,16 @@ class EncoderDecoderLabeller(Labeller):
         messages, tools = self._read_chat(example)
         return [
             (self.format.chat.prompt(messages[:index], tools), messages[index]["content"])
-            for index in self._answers(messages)
+            for index in self.graded_answers(messages)
         ]
 
-    def _label(self, drafts: list[list[tuple[str, str]]]) -> list[list[Row]]:
-        ids = iter(self.format.literal.ids([text for d in drafts for pair in d for text in pair]))
+    def _texts(self, drafts: list[list[tuple[str, str]]]) -> list[str]:
+        return [text for pairs in drafts for pair in pairs for text in pair]
+
+    def _label(
+        self, drafts: list[list[tuple[str, str]]], tokenized: list[Tokens]
+    ) -> list[list[Row]]:
+        ids = (tokens.ids for tokens in tokenized)
         from_chat = self.shape != COMPLETION
         return [
             [

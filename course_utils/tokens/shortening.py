@@ -158,8 +158,7 @@ class Shortener:
         return since(starts[first]), labeller.one(since(starts[first]))
 
     def _one_per_answer(self, chat: Example) -> Iterator[Example]:
-        indices = answer_indices(chat["messages"])
-        for index in indices if self.labeller.loss_on == "answers" else indices[-1:]:
+        for index in self.labeller.graded_answers(chat["messages"]):
             yield {**chat, "messages": chat["messages"][: index + 1]}
 
     def _excess(self, rows: list[Row]) -> int:
