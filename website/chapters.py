@@ -5,7 +5,7 @@ from typing import Any
 
 Cell = dict[str, Any]
 
-SLIDER_NOTE = "In a running notebook, you can change this picture with a slider."
+SLIDER_NOTE = "The code for the sliders, which need a running notebook"
 
 
 def for_reading(notebook: dict[str, Any]) -> dict[str, Any]:
@@ -23,8 +23,9 @@ def _shown(cell: Cell) -> Iterator[Cell]:
     if cell["cell_type"] != "code":
         yield cell
     elif "slider" in tags:
-        note = f'<p class="needs-kernel">{SLIDER_NOTE}</p>'
-        yield {"cell_type": "markdown", "metadata": {}, "source": note}
+        summary = f'<details class="needs-kernel"><summary>{SLIDER_NOTE}</summary>'
+        fold = f"{summary}\n\n```python\n{''.join(cell['source'])}\n```\n\n</details>"
+        yield {"cell_type": "markdown", "metadata": {}, "source": fold}
     elif "exercise" in tags:
         yield {**cell, "outputs": []}  # The stored one only says to run the cell again.
     else:

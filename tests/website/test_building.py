@@ -88,9 +88,12 @@ def test_a_page_that_nothing_links_to_is_in_the_sidebar(small):
 
 def test_cells_that_need_a_kernel_and_cells_with_two_pictures(small):
     page = read(small / "notebooks/01.html").article
-    assert [code.text.strip() for code in page.select("pre")] == ["raise SystemExit"]
+    assert [code.text.strip() for code in page.select("pre")] == [
+        "raise SystemExit",
+        "interact(draw)",
+    ]
     assert [image["alt"] for image in page.select("img")] == ["red", "blue"]
-    assert SLIDER_NOTE in page.text
+    assert page.details.summary.text == SLIDER_NOTE
 
 
 def test_a_warning_fails_the_build_and_leaves_the_earlier_site(sphinx, tmp_path):

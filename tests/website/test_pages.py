@@ -47,7 +47,7 @@ def test_a_chapter_keeps_its_pictures_tables_and_folds(site, name):
     tables = sum(out.data.get("text/html", "").count("<table") for out in outputs)
     assert len(page.select(".cell_output table")) == tables
 
-    folds = page.select("details")
+    folds = page.select("details:not(.needs-kernel)")
     assert len(folds) == sum(cell.source.count("<details") for cell in cells)
     assert not [fold for fold in folds if "```" in fold.text or fold.select("h2, h3, .cell")]
     tags = [tag for cell in cells for tag in cell.metadata.get("tags", [])]

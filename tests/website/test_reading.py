@@ -14,7 +14,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 SCREENS = {"desktop": {"width": 1366, "height": 900}, "phone": {"width": 375, "height": 800}}
 LOOKS = [(screen, scheme) for screen in SCREENS for scheme in ("light", "dark")]
 FAINT_TEXT = Path(__file__).with_name("faint_text.js").read_text(encoding="utf-8")
-READ_CLOSELY = "article :is(.cell, table, details, .needs-kernel)"
+READ_CLOSELY = "article :is(.cell, table, details)"
 # On a phone the theme scrolls `.content`, and the page itself would always seem to fit.
 OVERFLOW = """Math.max(...[...document.querySelectorAll("html, .content")]
     .map(box => box.scrollWidth - box.clientWidth))"""
