@@ -64,7 +64,8 @@ def run_all(page, file):
         choose(page, "File", "Save Notebook")
     code = [cell for cell in nbformat.read(file, 4).cells if cell.cell_type == "code"]
     outputs = [output for cell in code for output in cell.outputs]
-    assert [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"] == []
+    # Not stderr, where the Hub's client may speak during a first download.
+    assert [output for output in outputs if output.output_type == "error"] == []
     assert [cell.execution_count for cell in code] == [*range(1, len(code) + 1)]
 
 
