@@ -1,5 +1,7 @@
 """Sphinx's settings. Build with `python -m website`, which first gathers the sources."""
 
+from pathlib import Path
+
 project = html_title = "Fine-Tuning Mechanics"
 language = "en"
 extensions = ["myst_nb"]
@@ -20,6 +22,7 @@ python_maximum_signature_line_length = 70
 html_theme = "furo"
 html_static_path = ["static"]
 html_css_files = ["course.css"]
+html_search_scorer = str(Path(__file__).with_name("scorer.js"))
 html_favicon = "static/icon.svg"
 html_copy_source = html_show_copyright = html_show_sphinx = False
 html_use_index = html_domain_indices = False
@@ -35,9 +38,19 @@ def _colours(brand: str, **more: str) -> dict[str, str]:
 html_theme_options = {
     "top_of_page_buttons": [],
     "light_css_variables": _colours(
-        "#0b5fa5", accent="#b34700", cell="#f6f8fa", rule="#d5dae0", fold="#eef5fb"
+        "#0b5fa5",
+        accent="#b34700",
+        cell="#f6f8fa",
+        rule="#d5dae0",
+        fold="#eef5fb",
+        highlight_on_target="#dcebf7",
     ),
     "dark_css_variables": _colours(
-        "#6cb6ff", accent="#ffa866", cell="#1b1f24", rule="#383e46", fold="#15222f"
+        "#6cb6ff",
+        accent="#ffa866",
+        cell="#1b1f24",
+        rule="#383e46",
+        fold="#15222f",
+        highlight_on_target="#15222f",
     ),
 }

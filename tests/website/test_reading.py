@@ -18,6 +18,7 @@ READ_CLOSELY = "article :is(.cell, table, details)"
 # On a phone the theme scrolls `.content`, and the page itself would always seem to fit.
 OVERFLOW = """Math.max(...[...document.querySelectorAll("html, .content")]
     .map(box => box.scrollWidth - box.clientWidth))"""
+UNDRAWN = "[...document.images].filter(image => !image.naturalWidth).map(image => image.src)"
 CHAPTER = "notebooks/04_pad_and_eos.html"
 
 
@@ -81,7 +82,7 @@ def test_every_page_fits_is_legible_and_loads_cleanly(site, watched):
             dress(page, *look)
             assert page.evaluate(OVERFLOW) <= 0, (name, look)
             assert page.evaluate(FAINT_TEXT, READ_CLOSELY) == [], (name, look)
-        assert trouble() == [], name
+        assert page.evaluate(UNDRAWN) + trouble() == [], name
 
 
 def test_those_checks_can_fail(watched):
@@ -89,7 +90,9 @@ def test_those_checks_can_fail(watched):
     dress(page, "phone", "dark")
     page.goto(CHAPTER)
     page.add_style_tag(content="td { color: #333 !important } h1 { width: 500px }")
-    page.evaluate("fetch('gone.png').then(() => null)")
+    with page.expect_response("**/gone.png"):
+        page.evaluate("document.body.append(Object.assign(new Image(), {src: 'gone.png'}))")
+    assert page.evaluate(UNDRAWN)
     assert page.evaluate(OVERFLOW) > 0
     assert page.evaluate(FAINT_TEXT, READ_CLOSELY)
     assert any(line.endswith("gone.png") for line in trouble())
@@ -115,8 +118,8 @@ def test_search_finds_a_symptom(page, look):
     page.get_by_placeholder("Search").fill("never stops")
     page.keyboard.press("Enter")
     expect(page.locator(".search-summary")).to_contain_text("finished", timeout=20_000)
-    for found in ("docs/symptoms.html", CHAPTER):
-        expect(page.locator(f".search a[href^='{found}']").first).to_be_visible()
+    found = [link.get_attribute("href") for link in page.locator(".search li > a").all()]
+    assert set(found[:2]) == {"docs/symptoms.html", CHAPTER}
     page.wait_for_load_state("networkidle")
     assert page.evaluate(OVERFLOW) <= 0
     screenshot(page, "-".join(("site-search", *look)))
