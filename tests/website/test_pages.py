@@ -41,6 +41,7 @@ def test_the_sidebar_has_every_page_and_the_chapters_in_order(site):
 def test_a_chapter_keeps_its_pictures_tables_and_folds(site, name):
     page, cells = read(site / f"notebooks/{name}.html").article, CHAPTERS[name].cells
     outputs = [out for cell in cells for out in cell.get("outputs", []) if "data" in out]
+    assert outputs, "The chapter is stored without its outputs, and so would be its page."
     alts = [out.metadata["image/png"]["alt"] for out in outputs if "image/png" in out.data]
     shown = [picture["alt"] for picture in page.select(".cell_output img")]
     assert [alt.split() for alt in shown] == [alt.split() for alt in alts]
