@@ -1,6 +1,10 @@
 import pytest
+import torch
 
 from tests.support import shared_tokenizer
+
+# The docs' snippets are for users' own projects, and leave the device to Trainer.
+torch.backends.mps.is_available = lambda: False
 
 
 @pytest.fixture

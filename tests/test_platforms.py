@@ -1,7 +1,6 @@
 """What would differ on Windows, a Mac or a GPU, as far as Linux with a CPU can show it."""
 
 import ast
-import os
 
 import pytest
 import torch
@@ -15,7 +14,7 @@ from tests.chapters import CHAPTERS
 from tests.support import arguments, tiny_model
 
 SOURCES = {
-    path.name: path.read_text(encoding="utf-8")
+    str(path): path.read_text(encoding="utf-8")
     for path in (paths.NOTEBOOKS.parent / "course_utils").rglob("*.py")
 } | {
     f"{name}, cell {number}": cell.source
@@ -30,8 +29,9 @@ def unportable(source):
     found = []
     for call in (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)):
         name, keywords = ast.unparse(call.func), {keyword.arg for keyword in call.keywords}
-        is_text = name.endswith(("read_text", "write_text")) or "text" in keywords
-        is_text = is_text and (name.startswith("subprocess") or "_text" in name[-5:])
+        is_text = name.endswith((".read_text", ".write_text")) or (
+            name.startswith("subprocess.") and "text" in keywords
+        )
         if (
             name in ("os.fork", "os.system", "os.popen", "os.symlink")
             or "shell" in keywords
@@ -50,12 +50,19 @@ def test_nothing_needs_a_shell_a_fork_or_a_default_encoding():
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA would be chosen first")
 def test_a_trainer_stays_off_mps(monkeypatch, tmp_path):
-    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if "USE_CPU" not in k})
     monkeypatch.setattr(transformers.training_args, "is_torch_mps_available", lambda: True)
     assert transformers.TrainingArguments(tmp_path).device.type == "mps"  # The fault.
     assert lab.training_arguments(tiny_model(), output_dir=tmp_path).device.type == "cpu"
-    lab.start()
-    assert transformers.TrainingArguments(tmp_path).device.type == "cpu"
+
+
+def test_no_chapter_or_module_leaves_the_device_to_trainer():
+    for name, code in SOURCES.items():
+        for call in (node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call)):
+            if ast.unparse(call.func).endswith("TrainingArguments"):
+                # Settings that arrive through ** must be spelled out in the same chapter or file.
+                whole = "".join(v for k, v in SOURCES.items() if k.startswith(name.split(",")[0]))
+                keywords = {keyword.arg for keyword in call.keywords}
+                assert "use_cpu" in keywords or (None in keywords and '"use_cpu"' in whole), name
 
 
 def test_a_finding_prints_on_a_windows_console():

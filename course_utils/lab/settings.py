@@ -34,8 +34,6 @@ def start(size: str | None = None) -> Run:
     """
     # On several cards, Trainer would silently multiply each batch size by their number.
     os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
-    if device() == "cpu":  # Or a reader's own Trainer would move the model to Apple's `mps`.
-        os.environ.setdefault("ACCELERATE_USE_CPU", "true")
     size = choose_size(size)
     first = os.environ.get("FT_COURSE_SEED", "").strip() or "0"
     if not first.isdecimal():
