@@ -19,7 +19,7 @@ _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 def execute(notebook: NotebookNode, on_start: Callable[[int], None] = lambda _: None) -> None:
     """Run every cell, in place. `on_start` is given the kernel's process id."""
-    client = NotebookClient(notebook, timeout=3600, store_widget_state=False, record_timing=False)
+    client = NotebookClient(notebook, timeout=3600, record_timing=False)
     client.on_notebook_start = lambda **_: on_start(client.km.provisioner.pid)
     with TemporaryDirectory() as folder:  # Or chapter 13 would resume its last run.
         client.execute(cwd=folder)
