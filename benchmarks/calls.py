@@ -25,7 +25,17 @@ from trl.trainer.utils import pad as trl_pad
 
 from benchmarks import public_data
 from benchmarks.timing import race, timed
-from course_utils import context, display, examples, lab, packing, padding, schedule, tokens
+from course_utils import (
+    context,
+    display,
+    examples,
+    exercises,
+    lab,
+    packing,
+    padding,
+    schedule,
+    tokens,
+)
 from course_utils.audit import check_examples
 
 MODEL, SMALL, LARGE = "distilbert/distilgpt2", 100, 3000
@@ -51,6 +61,15 @@ def on_rows(count: int, tokenizer: Any, folder: Path) -> Iterator[Case]:
     yield partial(examples.load_examples, path), None
     yield partial(examples.split_examples, data), None
     yield partial(display.show_table, dict(enumerate(data))), None
+
+    answers = [tokens.Generation([1], answer, True) for answer in data["answer"]]
+    yield partial(display.show_answers, data, {"a": answers}), None
+    yield partial(tokens.stop_rate, answers), None
+    yield partial(context.truncate, list(range(100 * count)), 512, "both"), None
+    yield partial(context.window_bounds, 100 * count, 128, 32), None
+    bounds = context.window_bounds(100 * count, 128, 32)
+    yield partial(context.pool_windows, torch.ones(len(bounds), 384), bounds), None
+    yield partial(context.merge_answers, [context.Answer("", 0, 1, n) for n in range(count)]), None
 
 
 def on_batches(count: int, tokenizer: Any) -> Iterator[Case]:
@@ -146,6 +165,12 @@ def once_a_run(tokenizer: Any, folder: Path) -> Iterator[Case]:
     plan = schedule.plan_run(trainer.args, 10**6, num_tokens=10**8)
     yield partial(schedule.settings_for_budget, plan, tokens=10**9), None
     yield partial(schedule.equivalent_settings, plan, largest_batch=3), None
+    yield partial(schedule.packed_rows_per_update, 16, 10**6, 10**5), None
+    yield partial(schedule.split_update, 64, 5), None
+    yield partial(examples.prompt_of, data[0]), None
+    yield partial(examples.load_articles), None
+    yield partial(exercises.check, lambda *_: 0, "pad_tokens"), None
+    yield partial(display.token_text, tokenizer, eos), None
     yield partial(display.show_plans, plan), None
     yield partial(display.show_rates, plan), None
     yield partial(display.show_batch, {k: v[:, :50] for k, v in batch.items()}, tokenizer), None
