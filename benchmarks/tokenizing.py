@@ -1,7 +1,7 @@
 """`encode` and `sliding_windows` beside the bare tokenizer, for each shape and kind of tokenizer.
 
 The tokenizer is handed finished text, so it pays for no template, labels, checks or `Dataset`.
-Where there is a template to apply, it is also timed with that job, by `apply_chat_template`.
+Where it can cut the windows or apply the template itself, it is also timed doing that.
 """
 
 from functools import partial
@@ -47,6 +47,9 @@ def main() -> None:
         for label, some in (("1 article", articles[:1]), (f"{len(articles)} articles", articles)):
             ours = partial(sliding_windows, some, tokenizer, 384, 128)
             race(f"sliding_windows, {kind}, {label}", ours, partial(tokenizer, some), rounds=5)
+            overflow = {"max_length": 384, "stride": 128, "return_overflowing_tokens": True}
+            cut = partial(tokenizer, some, truncation=True, **overflow)
+            race("  beside its own overflow", ours, cut, rounds=5)
         tokenizer.eos_token = tokenizer.eos_token or tokenizer.sep_token
         is_seq2seq = kind == "Unigram"
         for shape, rows in every.items():

@@ -111,7 +111,7 @@ class LiteralTokenizer:
 
     def looks_rendered(self, text: str) -> bool:
         """Whether a marker opens or closes a line, as in a template's output but not in prose."""
-        return any(
+        return self._marker.search(text) is not None and any(
             text[max(0, match.start() - 1) : match.start()] in ("", "\n")
             or text[match.end() : match.end() + 1] in ("", "\n", "\r")
             for match in self._marker.finditer(text)
@@ -134,7 +134,8 @@ class LiteralTokenizer:
             for texts in groups:
                 started.append((texts, worker.submit(self._encode, texts, offsets)))
                 time.sleep(0)  # Or the worker waits 5 ms for its turn at the interpreter.
-            for texts, encodings in started:
+            while started:  # Popped, so that each group is freed while the next is tokenized.
+                texts, encodings = started.pop(0)
                 yield self._wrap(texts, encodings.result())
 
     def _encode(self, texts: list[str], offsets: bool) -> list[Encoding]:

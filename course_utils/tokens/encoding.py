@@ -3,6 +3,7 @@
 import uuid
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from itertools import islice
 from typing import Any, get_args
 
@@ -24,6 +25,9 @@ from course_utils.tokens.shortening import Shortener
 _FEATURES = Features({name: List(Value("int32")) for name in Row._fields})
 # Counts travel as columns, since `map` may run in other processes or come from its cache.
 _COUNTS = ("example", "looks_rendered", *Ledger.COLUMNS)
+_SCHEMA = pa.schema(
+    dict.fromkeys(Row._fields, pa.list_(pa.int32())) | dict.fromkeys(_COUNTS, pa.int64())
+)
 _BATCH_SIZE = 1000
 
 
@@ -95,7 +99,9 @@ def encode(
             remove_columns=columns,
             features=_FEATURES,
         )
-    return _encode_table(dataset.select_columns(shape.columns(columns)), encoder, num_proc)
+    if (used := shape.columns(columns)) != columns:
+        dataset = dataset.select_columns(used)
+    return _encode_table(dataset, encoder, num_proc)
 
 
 class _BatchEncoder:
@@ -105,20 +111,21 @@ class _BatchEncoder:
         self.version = __version__  # Part of the key under which `datasets` caches the result.
 
     def __call__(self, batch: pa.Table, numbers: list[int]) -> pa.Table:
-        columns = self.columns(batch.to_pylist(), numbers)
-        types = {name: pa.list_(pa.int32()) for name in Row._fields}
-        return pa.table({k: pa.array(v, types.get(k, pa.int64())) for k, v in columns.items()})
+        return self.table(batch.to_pylist(), numbers)
 
-    def columns(self, examples: list[Example], numbers: list[int]) -> dict[str, Any]:
+    def table(self, examples: list[Example], numbers: list[int]) -> pa.Table:
         """Rows, with each example's counts on its first. A dropped example leaves an empty row."""
-        records = []
-        labelled = self.labeller(examples, numbers)
-        for number, example, rows in zip(numbers, examples, labelled, strict=True):
-            fitted, counts = self.fitter(example, number, rows)
-            first, *others = fitted or [Row([], [])]
-            records.append((*first, number, int(self.looks_rendered(example)), *counts))
-            records += [(*row, -1, 0, *[0] * len(counts)) for row in others]
-        return dict(zip((*Row._fields, *_COUNTS), zip(*records, strict=True), strict=True))
+        given, parts = zip(numbers, examples, strict=True), []
+        with closing(self.labeller.in_groups(examples, numbers)) as groups:
+            for group in groups:
+                records = []
+                for rows, (number, example) in zip(group, given, strict=False):
+                    fitted, counts = self.fitter(example, number, rows)
+                    first, *others = fitted or [Row([], [])]
+                    records.append((*first, number, int(self.looks_rendered(example)), *counts))
+                    records += [(*row, -1, 0, *[0] * len(counts)) for row in others]
+                parts.append(pa.record_batch(list(zip(*records, strict=True)), schema=_SCHEMA))
+        return pa.Table.from_batches(parts)
 
     def looks_rendered(self, example: Example) -> bool:
         format_ = self.labeller.format
@@ -139,7 +146,7 @@ class _StreamEncoder:
 
     def __call__(self, batch: Mapping[str, list[Any]], numbers: list[int]) -> dict[str, list[Any]]:
         examples: list[Example] = [{k: v[i] for k, v in batch.items()} for i in range(len(numbers))]
-        columns = self.encoder.columns(examples, numbers)
+        columns = self.encoder.table(examples, numbers).to_pydict()
         loss = self.encoder.fitter.settle(Ledger(columns))
         if loss and not self.has_warned:
             self.has_warned = True

@@ -1,6 +1,6 @@
 """Giving each example its ids and labels, before any question of length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from itertools import islice
@@ -39,7 +39,12 @@ class Labeller:
         self.stop_id: int = tokenizer.convert_tokens_to_ids(stop)
 
     def __call__(self, examples: Sequence[Example], numbers: Sequence[int]) -> list[list[Row]]:
-        """In groups, so that the tokenizer works on one while Python works on another."""
+        return [rows for group in self.in_groups(examples, numbers) for rows in group]
+
+    def in_groups(
+        self, examples: Sequence[Example], numbers: Sequence[int]
+    ) -> Generator[list[list[Row]], None, None]:
+        """The tokenizer works on later groups while the caller works on earlier ones."""
         drafts: list[list[Any]] = []
 
         def texts() -> Iterator[list[str]]:
@@ -50,11 +55,8 @@ class Labeller:
 
         tokenized = self.format.literal.tokens_meanwhile(texts(), offsets=self._needs_offsets)
         with closing(tokenized):
-            return [
-                rows
-                for group, tokens in enumerate(tokenized)
-                for rows in self._label(drafts[group], tokens)
-            ]
+            for group, tokens in enumerate(tokenized):
+                yield self._label(drafts[group], tokens)
 
     def one(self, example: Example) -> list[Row]:
         drafts = [self._draft(example)]
