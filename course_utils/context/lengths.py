@@ -1,7 +1,8 @@
 """How long a data set's rows are, and what a cap would cost."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -72,22 +73,41 @@ def length_report(
 
     By default, rows are an encoder-decoder's if any has labels of another length than its ids.
     """
-    if isinstance(rows, Dataset):
-        rows = rows.with_format("numpy")
-    lengths, label_lengths, runs = [], [], []
-    for number, row in enumerate(rows):
-        if "input_ids" not in row:
-            raise ValueError(f"Row {number} has no 'input_ids'. Pass the rows that `encode` made.")
-        is_target = np.asarray(row.get("labels", row["input_ids"])) != IGNORE
-        edges = np.flatnonzero(np.diff(is_target, prepend=False, append=False)).tolist()
-        runs += [(number, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True)]
-        lengths.append(len(row["input_ids"]))
-        label_lengths.append(len(is_target))
+    lengths: list[int] = []
+    label_lengths: list[int] = []
+    runs = []
+    for inputs, labels in _columns(rows):
+        sizes = np.array([len(own) for own in labels])
+        # With a False after each row, no run of targets goes on into the next.
+        is_target = np.insert(np.concatenate(labels) != IGNORE, sizes.cumsum(), False)
+        edges = np.flatnonzero(np.diff(is_target, prepend=False)).reshape(-1, 2)
+        starts = (sizes + 1).cumsum() - sizes - 1
+        row = np.searchsorted(starts, edges[:, 0], side="right") - 1
+        runs.append(np.column_stack([row + len(lengths), edges - starts[row, None]]))
+        lengths += map(len, inputs)
+        label_lengths += sizes.tolist()
     if not lengths:
         raise ValueError("There are no rows to measure. Check the split or filter that made them.")
     return LengthReport(
         np.array(lengths),
         np.array(label_lengths),
-        np.array(runs, dtype=int).reshape(-1, 3),
+        np.concatenate(runs),
         lengths != label_lengths if encoder_decoder is None else encoder_decoder,
     )
+
+
+def _columns(rows: Iterable[Mapping[str, Any]]) -> Iterator[tuple[Any, Any]]:
+    """The ids and the labels of a thousand rows at a time."""
+    if isinstance(rows, Dataset) and "input_ids" in rows.column_names:
+        names = "input_ids", "labels" if "labels" in rows.column_names else "input_ids"
+        for table in rows.with_format("arrow").iter(1000):
+            yield table[names[0]].to_numpy(), table[names[1]].to_numpy()
+        return
+    numbered = enumerate(rows)
+    while some := list(islice(numbered, 1000)):
+        if missing := [number for number, row in some if "input_ids" not in row]:
+            raise ValueError(
+                f"Row {missing[0]} has no 'input_ids'. Pass the rows that `encode` made."
+            )
+        labels = [np.asarray(row.get("labels", row["input_ids"])) for _, row in some]
+        yield [row["input_ids"] for _, row in some], labels

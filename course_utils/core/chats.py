@@ -10,9 +10,10 @@ from course_utils.examples.shapes import ExampleError, Message, answer_indices
 
 PLAIN_TEMPLATE = (
     "{% for message in messages %}"
-    "{{ '' if loop.first else '\\n' }}"
-    "{{ {'user': 'Question', 'assistant': 'Answer', 'tool': 'Tool'}"
-    ".get(message['role'], 'Instructions') }}: {{ message['content'] }}"
+    "{% if not loop.first %}{{ '\\n' }}{% endif %}"
+    "{% set role = message['role'] %}"
+    "{% if role == 'user' %}Question{% elif role == 'assistant' %}Answer"
+    "{% elif role == 'tool' %}Tool{% else %}Instructions{% endif %}: {{ message['content'] }}"
     "{% endfor %}"
     "{{ '\\nAnswer:' if add_generation_prompt else '' }}"
 )

@@ -15,14 +15,14 @@ from typing import NamedTuple, cast
 from tokenizers import AddedToken, Encoding, Tokenizer
 from transformers import PreTrainedTokenizerBase
 
+from course_utils.core.byte_spans import ByteSpans, Span
+
 # Unicode sets these code points aside for a program's own use. Neither string reaches the model.
 _INERT = "\ufdd0\ufdef\ufdd1"  # Inside a spelled marker, it stops the marker from matching.
 BREAK = "\ufdd2\ufdef\ufdd3"  # No token spans it.
 
 _PIECE = 50_000  # Characters.
 _BETWEEN_WORDS = re.compile(r"(?<=\w) (?=\w)")
-
-Span = tuple[int, int]
 
 
 class Tokens(NamedTuple):
@@ -130,13 +130,27 @@ class LiteralTokenizer:
     ) -> Generator[list[Tokens], None, None]:
         """`tokens` of each group, while the caller writes later ones and reads earlier ones."""
         with plain_settings(self.tokenizer), ThreadPoolExecutor(1) as worker:
-            started = []
+            spans, started = self._byte_spans if offsets else None, []
             for texts in groups:
-                started.append((texts, worker.submit(self._encode, texts, offsets)))
+                started.append(
+                    (texts, worker.submit(self._encode, texts, offsets and spans is None))
+                )
                 time.sleep(0)  # Or the worker waits 5 ms for its turn at the interpreter.
             while started:  # Popped, so that each group is freed while the next is tokenized.
                 texts, encodings = started.pop(0)
-                yield self._wrap(texts, encodings.result())
+                group = self._wrap(texts, encodings.result())
+                yield group if spans is None else list(map(self._with_spans, texts, group))
+
+    def _with_spans(self, text: str, tokens: Tokens) -> Tokens:
+        if self._byte_spans is None or self._is_escaped(text):
+            return tokens
+        span_of = self._byte_spans.of(text, tokens.ids)
+        return Tokens(tokens.ids, span_of) if span_of else self.tokens([text])[0]
+
+    @cached_property
+    def _byte_spans(self) -> ByteSpans | None:
+        backend = self.tokenizer.backend_tokenizer
+        return ByteSpans(backend) if ByteSpans.suit(backend) else None
 
     def _encode(self, texts: list[str], offsets: bool) -> list[Encoding]:
         with plain_settings(self.tokenizer) as backend:
