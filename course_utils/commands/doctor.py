@@ -17,7 +17,7 @@ from course_utils.core.sizes import choose_size
 _COLAB = "or use Colab, as docs/colab.md describes"
 _REINSTALL = "Install the course again into a new environment; in a clone, delete .venv first"
 # In GB: the hungriest chapter's peak, with a margin.
-_MEMORY, _GPU_MEMORY, _WORKING_DISK = {"laptop": 4, "gpu": 8}, 14, 1
+_MEMORY, _GPU_MEMORY, _WORKING_DISK = {"laptop": 4, "gpu": 9}, 14, 1
 _DOWNLOAD = {"laptop": 3, "gpu": 8}
 
 
