@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate, chain, islice, pairwise
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from tokenizers import AddedToken, Encoding, Tokenizer
 from transformers import PreTrainedTokenizerBase
@@ -51,17 +51,21 @@ def plain_settings(tokenizer: PreTrainedTokenizerBase) -> Iterator[Tokenizer]:
             "offsets. Pass the result of `AutoTokenizer.from_pretrained(name)`."
         )
     backend = tokenizer.backend_tokenizer
-    truncation, padding, split = backend.truncation, backend.padding, backend.encode_special_tokens
-    if not (truncation or padding or split):  # Then it is safe while another thread tokenizes.
-        yield backend
-        return
-    backend.no_truncation()
-    backend.no_padding()
-    backend.encode_special_tokens = False
+    earlier = backend.truncation, backend.padding, backend.encode_special_tokens
+    _configure(backend, None, None, False)
     try:
         yield backend
     finally:
+        _configure(backend, *earlier)
+
+
+def _configure(backend: Tokenizer, truncation: Any, padding: Any, split: bool) -> None:
+    # Only if it differs: a backend cannot be changed while another thread is using it.
+    now = backend.truncation, backend.padding, backend.encode_special_tokens
+    if now != (truncation, padding, split):
         backend.encode_special_tokens = split
+        backend.no_truncation()
+        backend.no_padding()
         if truncation:
             backend.enable_truncation(**truncation)
         if padding:

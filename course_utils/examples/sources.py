@@ -12,6 +12,7 @@ from course_utils import paths
 from course_utils.examples.cells import as_messages
 from course_utils.examples.columns import standard_names
 from course_utils.examples.files import SUFFIXES, read_examples, suffix_of
+from course_utils.examples.shapes import find_shape
 
 BUNDLED = ("questions", "chats", "openings")
 
@@ -73,7 +74,8 @@ def _standardise(dataset: Dataset, columns: Mapping[str, str] | None) -> Dataset
 def prompt_groups(dataset: Dataset) -> list[list[int]]:
     """The rows that open with each prompt, whatever its case and spacing."""
     groups: dict[str, list[int]] = {}
-    for row, opening in enumerate(dataset.select_columns(dataset.column_names[0]).to_list()):
+    prompts = dataset.select_columns(find_shape(dataset.column_names).required[0])
+    for row, opening in enumerate(prompts.to_list()):
         (text,) = opening.values()
         if isinstance(text, list):
             text = next((turn["content"] for turn in text if turn["role"] == "user"), "")

@@ -11,11 +11,13 @@ _HARMLESS = ("we will NOT tie them", "`loss_type=None` was set")
 
 
 def silence_harmless_notices() -> None:
-    """Drop the few notices that the course's models, or Colab's packages, always draw."""
+    """Drop the few notices that the course's models, Colab's packages or working offline draw."""
     for name in ("modeling_utils", "loss.loss_utils"):
         logging.getLogger(f"transformers.{name}").addFilter(_is_worth_showing)
     # PEFT says this of Colab's torchao, which the course does not use.
     warnings.filterwarnings("ignore", "Found an incompatible version of torchao")
+    # Offline, it cannot ask the Hub whether the vocabulary grew. `save_adapter` keeps its own note.
+    warnings.filterwarnings("ignore", "Could not find a config file in .* vocabulary was not")
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:
