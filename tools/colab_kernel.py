@@ -29,7 +29,7 @@ assert _decode("Où est le café? Déjà fermé.".encode("cp1252"), None).endswi
 
 
 def run(path: str, folder: str) -> list[str]:
-    """What went wrong: an error, or anything that a reader would see on a red ground."""
+    """The errors, those inside sliders included. What goes to stderr is only printed."""
     notebook = nbformat.read(path, as_version=4)
     before, after = map(nbformat.v4.new_code_cell, (_BEFORE, _AFTER))
     place = [cell.id for cell in notebook.cells].index("install")
@@ -41,10 +41,9 @@ def run(path: str, folder: str) -> list[str]:
     except CellExecutionError as error:
         return [str(error)]
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    for widget in next(iter(notebook.metadata.get("widgets", {}).values()), {"state": {}})[
-        "state"
-    ].values():
-        outputs += widget["state"].get("outputs", [])  # A slider keeps its errors to itself.
+    for saved in notebook.metadata.get("widgets", {}).values():
+        for widget in saved["state"].values():  # A slider keeps its errors to itself.
+            outputs += widget["state"].get("outputs", [])
     for output in outputs:
         if output.get("name") == "stderr":
             print(f"  on stderr: {output['text'][:300]}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from course_utils.commands import CommandError, needs
+from course_utils.core.hub import is_loading_error
 from course_utils.core.sizes import choose_size
 
 _SMALL_FILES = (
@@ -71,8 +72,8 @@ def run(options: argparse.Namespace) -> int:
                 _copy(model, cache, stick)
     except KeyboardInterrupt:
         raise CommandError("Stopped. Run it again to resume: whole files are kept.") from None
-    except Exception as error:  # The Hub's HTTP errors share no base class with the others.
-        if not isinstance(error, OSError | ValueError) and "http" not in type(error).__module__:
+    except Exception as error:
+        if not is_loading_error(error):
             raise
         reason = " ".join(str(error).split())[:400]
         raise CommandError(

@@ -8,6 +8,7 @@ import torch
 import transformers
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from course_utils.core.hub import is_loading_error
 from course_utils.core.limits import context_limit
 from course_utils.lab.hardware import device, free
 
@@ -76,8 +77,8 @@ def _without_loading_bar(factory: Callable[..., Any], args: Any, options: dict[s
 def _load(loader: Callable[..., Any], name: str, **options: Any) -> Any:
     try:
         return loader(name, **{"trust_remote_code": False, **options})
-    except Exception as error:  # The Hub's HTTP errors share no base class with the others.
-        if not isinstance(error, OSError | ValueError) and "http" not in type(error).__module__:
+    except Exception as error:
+        if not is_loading_error(error):
             raise
         reason = str(error).strip().partition("\n")[0]
         raise OSError(
