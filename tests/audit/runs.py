@@ -53,11 +53,11 @@ class Run:
     def trainer(self, folder):
         rows = Dataset.from_list(self.rows) if isinstance(self.rows, list) else self.rows
         if self.kind is Seq2SeqTrainer:
-            args = Seq2SeqTrainingArguments(folder, use_cpu=True, **self.settings)
+            args = Seq2SeqTrainingArguments(folder, **{"use_cpu": True} | self.settings)
         elif self.kind == "SFT":
             from trl import SFTConfig, SFTTrainer
 
-            args = SFTConfig(folder, use_cpu=True, bf16=False, **self.settings)
+            args = SFTConfig(folder, **{"use_cpu": True, "bf16": False} | self.settings)
             words = copy.deepcopy(self.words)
             return SFTTrainer(self.model, args, train_dataset=rows, processing_class=words)
         else:

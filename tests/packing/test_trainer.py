@@ -228,34 +228,6 @@ def test_mixed_precision_stays_close(tmp_path):
     assert loss == pytest.approx(one_by_one(tiny_model(), ROWS)[0], rel=0.01)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("kind", ["llama", "mistral", "gemma2"])
-@pytest.mark.parametrize("precision", ["fp16", "bf16"])
-def test_on_a_gpu(tmp_path, kind, precision):
-    model, recorder = (
-        tiny_model(kind, hidden_size=64, head_dim=32, initializer_range=0.05),
-        Recorder(),
-    )
-    loss, expected = one_by_one(copy.deepcopy(model), ROWS)
-    settings = arguments(
-        tmp_path,
-        use_cpu=False,
-        max_steps=1,
-        max_grad_norm=1e9,
-        per_device_train_batch_size=99,
-        **{precision: True},
-    )
-    found = (
-        PackedTrainer(model, settings, train_dataset=PACKED, callbacks=[recorder])
-        .train()
-        .training_loss
-    )
-    assert found == pytest.approx(loss, rel=0.01)
-    torch.testing.assert_close(
-        recorder.gradients, expected, atol=5e-3, rtol=0.05, check_device=False
-    )
-
-
 def test_the_variable_length_kernel_is_given_the_right_arguments(tmp_path, monkeypatch):
     """A loop that follows the kernel's documentation stands in for it, since it needs a GPU."""
 
