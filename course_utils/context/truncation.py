@@ -23,7 +23,14 @@ def truncate_text(
     text: str, tokenizer: PreTrainedTokenizerBase, size: int, keep: Keep = "head"
 ) -> str:
     """Cut between characters, to at most `size` tokens before any special ones are added."""
-    return fit_text(text, LiteralTokenizer(tokenizer), size, keep)
+    require_count("size", size, 0)
+    literal = LiteralTokenizer(tokenizer)
+    # The rest need not be tokenized if the opening alone is too long.
+    if keep == "head" and (seam := literal.seam_near(text, 8 * size)):
+        head = fit_text(text[:seam], literal, size)
+        if len(head) < seam:
+            return head
+    return fit_text(text, literal, size, keep)
 
 
 def fit_text(text: str, literal: LiteralTokenizer, size: int, keep: Keep = "head") -> str:

@@ -1,6 +1,5 @@
 """Sliding a window over ids, labelled rows and documents."""
 
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from transformers import PreTrainedTokenizerBase
 from course_utils.core.arguments import require_count
 from course_utils.core.rows import IGNORE, Row
 from course_utils.core.tokenizing import LiteralTokenizer, Span, Tokens, plain_settings
+from course_utils.examples.tables import in_memory
 
 _TEXTS_AT_ONCE = 256
 
@@ -51,18 +51,19 @@ class Windowed(NamedTuple):
     segment: int
     """The `token_type_ids` value of the document's tokens and of what follows them."""
 
-    def inputs(self) -> list[dict[str, list[int]]]:
+    def inputs(self) -> dict[str, list[list[int]]]:
+        """The model's inputs by name, each with a row for each window."""
         rows = [self.before + self.tokens.ids[a:b] + self.after for a, b in self.bounds]
         if not self.segment:
-            return [{"input_ids": ids} for ids in rows]
+            return {"input_ids": rows}
         first = [0] * len(self.before)
-        return [
-            {"input_ids": ids, "token_type_ids": first + [self.segment] * (len(ids) - len(first))}
-            for ids in rows
-        ]
+        types = [first + [self.segment] * (len(ids) - len(first)) for ids in rows]
+        return {"input_ids": rows, "token_type_ids": types}
 
     def characters(self) -> list[Span]:
         """Each window's span. Characters that have no token go to the window before them."""
+        if len(self.bounds) == 1:
+            return [(0, len(self.text))]
         starts = [self.tokens.span_of(start)[0] if start else 0 for start, _ in self.bounds]
         ends = [
             max(self.tokens.end_of(end - 1), following)
@@ -150,9 +151,11 @@ def sliding_windows(
     columns: dict[str, list[Any]] = {name: [] for name in names}
     for number, document in enumerate(cut_documents(texts, tokenizer, size, overlap, questions)):
         columns["document"] += [number] * len(document.bounds)
-        for row, (start, end) in zip(document.inputs(), document.characters(), strict=True):
-            for name, value in (*row.items(), ("start_char", start), ("end_char", end)):
-                columns.setdefault(name, []).append(value)
+        for name, rows in document.inputs().items():
+            columns.setdefault(name, []).extend(rows)
+        for start, end in document.characters():
+            columns["start_char"].append(start)
+            columns["end_char"].append(end)
         for first, last in document.answer_positions(answers[number]) if answers else ():
             columns["start_positions"].append(first)
             columns["end_positions"].append(last)
@@ -160,7 +163,7 @@ def sliding_windows(
         name: pa.array(values, pa.list_(pa.int32()) if name.endswith("_ids") else pa.int64())
         for name, values in columns.items()
     }
-    return Dataset(pa.table(arrays), fingerprint=uuid.uuid4().hex)  # Or it hashes every id.
+    return in_memory(pa.table(arrays))
 
 
 def _strings(values: Iterable[str], name: str, count: int | None = None) -> list[str]:

@@ -1,10 +1,12 @@
 """Rendering a chat, and finding the characters that the assistant wrote."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
+from course_utils.core.forms import Form, find_form
 from course_utils.core.rows import shared_length
 from course_utils.examples.shapes import ExampleError, Message, answer_indices
 
@@ -72,12 +74,18 @@ class ChatFormat:
         turn_end = turn_end_token(tokenizer)
         self.stop_token = turn_end or eos_token(tokenizer)
         self._added_stop = self.stop_token if close_answers and turn_end is None else ""
+        self._forms: dict[tuple[bool, tuple[str, ...]], Form | None] = {}
+        # A tokenizer with its own way of applying templates may read the contents itself.
+        is_usual = (
+            type(tokenizer).apply_chat_template is PreTrainedTokenizerBase.apply_chat_template
+        )
+        self._most_forms = 512 if is_usual else 0
 
     def prompt(self, messages: list[Message], tools: Any = None) -> str:
         """The text that asks for the assistant's next turn."""
         if not messages:  # Templates refuse an empty chat, but one may open with a greeting.
             return self._render([_REPLY], tools).partition(_PROBE)[0].removesuffix(" ")
-        return self._render(messages, tools, add_generation_prompt=True)
+        return self._render(messages, tools, asks=True)
 
     def sample_prompt(self) -> str:
         return self.prompt([_ASK])
@@ -122,23 +130,39 @@ class ChatFormat:
             )
         return stop + len(self.stop_token)
 
-    def _render(self, messages: list[Message], tools: Any, **options: bool) -> str:
+    def _render(self, messages: list[Message], tools: Any, *, asks: bool = False) -> str:
+        contents = [
+            turn["content"] + self._added_stop if turn["role"] == "assistant" else turn["content"]
+            for turn in messages
+        ]
+        is_only_words = not tools and sum(map(len, messages)) == 2 * len(messages)
+        form = self._form(tuple(turn["role"] for turn in messages), asks) if is_only_words else None
+        if form and (text := form.fill(contents)):
+            return text
         if self.is_plain and (tools or any("tool_calls" in turn for turn in messages)):
             raise ExampleError("tool use needs a tokenizer that has a chat template. Load one.")
-        if self._added_stop:
-            messages = [
-                {**turn, "content": turn["content"] + self._added_stop}
-                if turn["role"] == "assistant"
-                else turn
-                for turn in messages
-            ]
+        turns = [{**turn, "content": own} for turn, own in zip(messages, contents, strict=True)]
+        return self._apply_template(turns, tools, asks)
+
+    def _form(self, roles: tuple[str, ...], asks: bool) -> Form | None:
+        if (asks, roles) not in self._forms and len(self._forms) < self._most_forms:
+            given = {"add_generation_prompt": asks, "tools": None, "documents": None}
+            self._forms[asks, roles] = find_form(
+                PLAIN_TEMPLATE if self.is_plain else self.tokenizer.get_chat_template(),
+                roles,
+                self.tokenizer.special_tokens_map | given,
+                partial(self._apply_template, tools=None, asks=asks),
+            )
+        return self._forms.get((asks, roles))
+
+    def _apply_template(self, messages: list[Message], tools: Any, asks: bool) -> str:
         try:
             return self.tokenizer.apply_chat_template(
                 messages,
                 tools=tools or None,
                 chat_template=PLAIN_TEMPLATE if self.is_plain else None,
+                add_generation_prompt=asks,
                 tokenize=False,
-                **options,
             )
         except TemplateError as error:
             raise ExampleError(f"the chat template refuses this chat: {error}") from None

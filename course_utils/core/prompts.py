@@ -70,7 +70,12 @@ class PromptFormat:
 
     def protect_chat(self, messages: list[Message]) -> list[Message]:
         if not self.rendered:
-            return self.protect(messages)
+            return [
+                turn
+                if len(turn) == 2 and not self.literal.spells_marker(turn["content"])
+                else self.protect(turn)
+                for turn in messages
+            ]
         stop = self.chat.stop_token  # The format adds it, and once is enough.
         return [{**turn, "content": turn["content"].removesuffix(stop)} for turn in messages]
 

@@ -10,18 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate, chain, islice, pairwise
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from tokenizers import AddedToken, Encoding, Tokenizer
 from transformers import PreTrainedTokenizerBase
 
-from course_utils.core.byte_spans import ByteSpans, Span
+Span = tuple[int, int]
 
 # Unicode sets these code points aside for a program's own use. Neither string reaches the model.
 _INERT = "\ufdd0\ufdef\ufdd1"  # Inside a spelled marker, it stops the marker from matching.
 BREAK = "\ufdd2\ufdef\ufdd3"  # No token spans it.
 
-_PIECE = 50_000  # Characters.
+_SHORTEST_PIECE, _LONGEST_PIECE = 2500, 50_000  # Characters.
 _BETWEEN_WORDS = re.compile(r"(?<=\w) (?=\w)")
 
 
@@ -29,12 +29,16 @@ class Tokens(NamedTuple):
     ids: list[int]
     span_of: Callable[[int], Span]
     """For a token's index, its first character and the first character after it."""
+    holder_of: Callable[[int], int | None] = lambda _: None
+    """A short cut to the first token that holds a character. It may always give None."""
 
     def end_of(self, index: int) -> int:
         return self.span_of(index)[1]
 
     def index_at(self, character: int) -> int:
         """The first token that holds this character or a later one."""
+        if (index := self.holder_of(character)) is not None:
+            return index
         return bisect_right(range(len(self.ids)), character, key=self.end_of)
 
     def index_from(self, character: int) -> int:
@@ -100,9 +104,12 @@ class LiteralTokenizer:
         self.markers = sorted(marker for marker in {*special, *also_markers} if len(marker) > 1)
         self._marker = re.compile("|".join(map(re.escape, self.markers)) or "(?!)")
 
+    def spells_marker(self, text: str) -> bool:
+        return self._marker.search(text) is not None
+
     def escape(self, text: str) -> str:
         """Make every marker that `text` spells tokenize as ordinary characters."""
-        return self.escape_with_index(text, 0)[0] if self._marker.search(text) else text
+        return self.escape_with_index(text, 0)[0] if self.spells_marker(text) else text
 
     def escape_with_index(self, text: str, index: int) -> tuple[str, int]:
         """Escape `text`, and say where the character at `index` has moved to."""
@@ -115,7 +122,7 @@ class LiteralTokenizer:
 
     def looks_rendered(self, text: str) -> bool:
         """Whether a marker opens or closes a line, as in a template's output but not in prose."""
-        return self._marker.search(text) is not None and any(
+        return self.spells_marker(text) and any(
             text[max(0, match.start() - 1) : match.start()] in ("", "\n")
             or text[match.end() : match.end() + 1] in ("", "\n", "\r")
             for match in self._marker.finditer(text)
@@ -133,28 +140,15 @@ class LiteralTokenizer:
         self, groups: Iterable[list[str]], *, offsets: bool
     ) -> Generator[list[Tokens], None, None]:
         """`tokens` of each group, while the caller writes later ones and reads earlier ones."""
-        with plain_settings(self.tokenizer), ThreadPoolExecutor(1) as worker:
-            spans, started = self._byte_spans if offsets else None, []
+        # With one worker, a core would idle at the end of each group.
+        with plain_settings(self.tokenizer), ThreadPoolExecutor(3) as workers:
+            started = []
             for texts in groups:
-                started.append(
-                    (texts, worker.submit(self._encode, texts, offsets and spans is None))
-                )
+                started.append((texts, workers.submit(self._encode, texts, offsets)))
                 time.sleep(0)  # Or the worker waits 5 ms for its turn at the interpreter.
             while started:  # Popped, so that each group is freed while the next is tokenized.
                 texts, encodings = started.pop(0)
-                group = self._wrap(texts, encodings.result())
-                yield group if spans is None else list(map(self._with_spans, texts, group))
-
-    def _with_spans(self, text: str, tokens: Tokens) -> Tokens:
-        if self._byte_spans is None or self._is_escaped(text):
-            return tokens
-        span_of = self._byte_spans.of(text, tokens.ids)
-        return Tokens(tokens.ids, span_of) if span_of else self.tokens([text])[0]
-
-    @cached_property
-    def _byte_spans(self) -> ByteSpans | None:
-        backend = self.tokenizer.backend_tokenizer
-        return ByteSpans(backend) if ByteSpans.suit(backend) else None
+                yield self._wrap(texts, encodings.result())
 
     def _encode(self, texts: list[str], offsets: bool) -> list[Encoding]:
         with plain_settings(self.tokenizer) as backend:
@@ -170,7 +164,8 @@ class LiteralTokenizer:
     def plain_tokens(self, texts: list[str]) -> list[Tokens]:
         """Tokenize users' texts alone, with each token's place in the text as it was typed."""
         escaped = [self.escape(text) for text in texts]
-        pieces = [self._pieces(text) for text in escaped]
+        size = min(_LONGEST_PIECE, max(_SHORTEST_PIECE, sum(map(len, escaped)) // 4))
+        pieces = [self._pieces(text, size) if len(text) > size else [text] for text in escaped]
         tokenized = iter(self.tokens([piece for own in pieces for piece in own]))
         whole = (_joined(list(islice(tokenized, len(own))), own) for own in pieces)
         return [
@@ -178,21 +173,19 @@ class LiteralTokenizer:
             for text, safe, tokens in zip(texts, escaped, whole, strict=True)
         ]
 
-    def _pieces(self, text: str) -> list[str]:
-        """A huge text, cut between words where that changes no token.
+    def seam_near(self, text: str, start: int) -> int | None:
+        """A place soon after `start`, between words, at which a cut changes no token."""
+        if not (gap := _BETWEEN_WORDS.search(text, start, start + 500)):
+            return None
+        at = gap.start()
+        left, right = text[max(0, at - 200) : at], text[at : at + 200]
+        together, *apart = self.ids([left + right, left, right])
+        return at if together == apart[0] + apart[1] else None
 
-        In one piece it would use one core, and take twice as long for each megabyte.
-        """
-        cuts = [0]
-        for start in range(_PIECE, len(text) - _PIECE // 2, _PIECE):
-            if gap := _BETWEEN_WORDS.search(text, start, start + _PIECE // 4):
-                left, right = (
-                    text[gap.start() - 200 : gap.start()],
-                    text[gap.start() : gap.end() + 200],
-                )
-                together, *apart = self.ids([left + right, left, right])
-                cuts += [gap.start()] * (together == apart[0] + apart[1])
-        return [text[start:end] for start, end in pairwise([*cuts, len(text)])]
+    def _pieces(self, text: str, size: int) -> list[str]:
+        """In one piece, a text would use one core, and a huge one take twice as long a megabyte."""
+        seams = (self.seam_near(text, at) for at in range(size, len(text) - size // 2, size))
+        return [text[start:end] for start, end in pairwise([0, *filter(None, seams), len(text)])]
 
     def _is_escaped(self, text: str) -> bool:
         if text.isascii():
@@ -235,7 +228,8 @@ class LiteralTokenizer:
 
 def _tokens(encoding: Encoding) -> Tokens:
     # `encoding.offsets` would build a tuple for every token, and a search needs about ten.
-    return Tokens(encoding.ids, cast(Callable[[int], Span], encoding.token_to_chars))
+    span_of: Any = encoding.token_to_chars
+    return Tokens(encoding.ids, span_of, encoding.char_to_token)
 
 
 def _joined(parts: list[Tokens], texts: list[str]) -> Tokens:

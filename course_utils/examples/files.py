@@ -1,7 +1,6 @@
 """Reading a file of examples."""
 
 import gc
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +17,7 @@ from course_utils.examples.delimited import read_delimited, read_text
 from course_utils.examples.json_records import read_json
 from course_utils.examples.shapes import find_shape
 from course_utils.examples.sheets import Sheet
+from course_utils.examples.tables import in_memory
 from course_utils.examples.workbooks import read_workbook
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx", ".xlsm", ".txt")
@@ -122,7 +122,7 @@ def _as_examples(sheet: Sheet, columns: Mapping[str, str] | None) -> ExampleFile
                 f"a field of {name!r} changes its type between rows ({error})."
             ) from None
     unused = [name for name in sheet.columns if name not in (*names.values(), system)]
-    examples = Dataset(pa.table(table), fingerprint=uuid.uuid4().hex)  # Or it hashes every cell.
+    examples = in_memory(pa.table(table))
     return ExampleFile(examples, sheet.places, sheet.unit, unused)
 
 

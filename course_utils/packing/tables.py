@@ -1,6 +1,5 @@
 """`pack`: joining a data set's examples into rows, with Arrow doing the copying."""
 
-import uuid
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from datasets import Dataset, IterableDataset
 
 from course_utils.core.arguments import require_count
+from course_utils.examples.tables import in_memory
 from course_utils.packing.planning import checked_lengths, plan_packs
 
 _TOKENS_PER_CHUNK = 2**28  # An Arrow list counts its values in 32 bits.
@@ -41,8 +41,7 @@ def pack(
         raise ValueError("The data set is empty. Check the file, split or filter that made it.")
     # After a shuffle or a filter, going through `dataset[:]` would slice out each row in Python.
     chosen = None if dataset._indices is None else dataset._indices.column(0).to_numpy()
-    table = _pack_table(dataset.data.table, max_length, chosen)
-    return Dataset(table, fingerprint=uuid.uuid4().hex)  # Or it hashes every id.
+    return in_memory(_pack_table(dataset.data.table, max_length, chosen))
 
 
 def _pack_buffer(batch: Mapping[str, Any], numbers: list[int], max_length: int) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any, get_args
 import numpy as np
 import pyarrow as pa
 from datasets import Dataset, Features, IterableDataset, List, Value
+from datasets.utils import tqdm
 from transformers import PreTrainedTokenizerBase
 
 from course_utils import __version__
@@ -18,6 +19,7 @@ from course_utils.core.arguments import require_choice, require_count
 from course_utils.core.prompts import PromptFormat, is_for_encoder_decoder
 from course_utils.core.rows import Row
 from course_utils.examples.shapes import Example, find_shape
+from course_utils.examples.tables import in_memory
 from course_utils.tokens.labelling import Labeller, LossOn, labeller_for
 from course_utils.tokens.overflow import Fitter, Ledger, Overflow
 from course_utils.tokens.shortening import Shortener
@@ -74,8 +76,8 @@ def encode(
     require_count("overlap", overlap or 0, 0)
     dataset = _as_dataset(dataset)
     is_stream = isinstance(dataset, IterableDataset)
-    head = list(islice(dataset, _BATCH_SIZE if is_stream else 1))
-    if not head:
+    head = list(islice(dataset, _BATCH_SIZE)) if is_stream else []
+    if not len(head if is_stream else dataset):
         raise ValueError("The data set is empty. Check the file, split or filter that made it.")
     columns = dataset.column_names or list(head[0])
     shape = find_shape(columns)
@@ -99,7 +101,7 @@ def encode(
             remove_columns=columns,
             features=_FEATURES,
         )
-    if (used := shape.columns(columns)) != columns:
+    if len(used := shape.columns(columns)) < len(columns):
         dataset = dataset.select_columns(used)
     return _encode_table(dataset, encoder, num_proc)
 
@@ -110,10 +112,10 @@ class _BatchEncoder:
         self.fitter = fitter
         self.version = __version__  # Part of the key under which `datasets` caches the result.
 
-    def __call__(self, batch: pa.Table, numbers: list[int]) -> pa.Table:
+    def __call__(self, batch: pa.Table, numbers: Sequence[int]) -> pa.Table:
         return self.table(batch.to_pylist(), numbers)
 
-    def table(self, examples: list[Example], numbers: list[int]) -> pa.Table:
+    def table(self, examples: list[Example], numbers: Sequence[int]) -> pa.Table:
         """Rows, with each example's counts on its first. A dropped example leaves an empty row."""
         given, parts = zip(numbers, examples, strict=True), []
         with closing(self.labeller.in_groups(examples, numbers)) as groups:
@@ -159,22 +161,10 @@ class _StreamEncoder:
 
 
 def _encode_table(dataset: Dataset, encoder: _BatchEncoder, num_proc: int | None) -> Dataset:
-    encoded = dataset.with_format("arrow").map(
-        encoder,
-        batched=True,
-        batch_size=_BATCH_SIZE,
-        with_indices=True,
-        remove_columns=dataset.column_names,
-        num_proc=num_proc if num_proc and num_proc > 1 else None,
-        # Data in memory has no cache to look in, and hashing a tokenizer for it is slow.
-        new_fingerprint=None if dataset.cache_files else uuid.uuid4().hex,
-        desc="Encoding",
-    )
-    table = encoded.data
+    encoded, table = _in_batches(dataset, encoder, num_proc if (num_proc or 1) > 1 else None)
     counts = {name: table.column(name).to_numpy() for name in _COUNTS}
     _refuse_if_rendered(counts["looks_rendered"][counts["example"] >= 0])
     loss = encoder.fitter.settle(Ledger(counts))
-    encoded = encoded.with_format(None).remove_columns(list(_COUNTS))
     if counts["dropped"].all():
         raise ValueError(f"{loss} Nothing is left to train on: raise `max_length`.")
     if loss:
@@ -184,6 +174,33 @@ def _encode_table(dataset: Dataset, encoder: _BatchEncoder, num_proc: int | None
         if counts["dropped"].any()
         else encoded
     )
+
+
+def _in_batches(
+    dataset: Dataset, encoder: _BatchEncoder, num_proc: int | None
+) -> tuple[Dataset, pa.Table]:
+    """The rows, and a table that has their counts too."""
+    if not (dataset.cache_files or num_proc):  # `map` would only add 5 ms of bookkeeping.
+        parts = []
+        with tqdm(total=len(dataset), desc="Encoding", unit=" examples", delay=1) as bar:
+            for number, batch in enumerate(dataset.iter(_BATCH_SIZE)):
+                first = number * _BATCH_SIZE
+                parts.append(encoder(batch, range(first, first + len(batch))))
+                bar.update(len(batch))
+        table = pa.concat_tables(parts)
+        return in_memory(table.select(Row._fields)), table
+    encoded = dataset.map(
+        encoder,
+        batched=True,
+        batch_size=_BATCH_SIZE,
+        with_indices=True,
+        remove_columns=dataset.column_names,
+        num_proc=num_proc,
+        # Data in memory has no cache to look in, and hashing a tokenizer for it is slow.
+        new_fingerprint=None if dataset.cache_files else uuid.uuid4().hex,
+        desc="Encoding",
+    )
+    return encoded.with_format(None).remove_columns(list(_COUNTS)), encoded.data.table
 
 
 def _refuse_if_rendered(flags: Any) -> None:
@@ -197,16 +214,17 @@ def _refuse_if_rendered(flags: Any) -> None:
 
 def _as_dataset(dataset: Any) -> Dataset | IterableDataset:
     if isinstance(dataset, Dataset | IterableDataset):
-        return dataset.with_format(None)
+        return dataset.with_format("arrow" if isinstance(dataset, Dataset) else None)
     if isinstance(dataset, Sequence) and all(isinstance(row, Mapping) for row in dataset):
         names = dict.fromkeys(name for row in dataset for name in row)
         used = find_shape(names).columns(names) if dataset else []
         try:
-            return Dataset.from_dict({name: [row.get(name) for row in dataset] for name in used})
+            table = pa.table({name: [row.get(name) for row in dataset] for name in used})
         except pa.ArrowException as error:
             raise ValueError(
                 f"A column mixes text with other types ({error}). Convert it."
             ) from None
+        return in_memory(table).with_format("arrow")
     raise TypeError(
         f"`dataset` must be a Dataset, a stream or a list of dictionaries, not "
         f"{type(dataset).__name__}. If it holds splits, pass one, such as `dataset['train']`."

@@ -6,6 +6,7 @@ from transformers import BertTokenizer
 
 from course_utils import sliding_windows
 from course_utils.context import truncate, truncate_text, window_bounds
+from course_utils.context.truncation import fit_text
 from course_utils.core import tokenizing
 from tests.support import AWKWARD, shared_tokenizer
 
@@ -144,6 +145,16 @@ def test_truncated_text_fits_and_splits_no_character(name):
 def test_a_huge_text_in_pieces_gives_the_same_windows(name, monkeypatch):
     text = " ".join(Random(0).choices([*AWKWARD, "a word", "</s> <|endoftext|> [SEP]"], k=900))
     whole = sliding_windows([text, "Short."], shared_tokenizer(name), 16, 3)
-    monkeypatch.setattr(tokenizing, "_PIECE", 400)
-    assert len(tokenizing.LiteralTokenizer(shared_tokenizer(name))._pieces(text)) > 10
+    monkeypatch.setattr(tokenizing, "_LONGEST_PIECE", 400)
+    assert len(tokenizing.LiteralTokenizer(shared_tokenizer(name))._pieces(text, 400)) > 10
     assert sliding_windows([text, "Short."], shared_tokenizer(name), 16, 3)[:] == whole[:]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert", "t5"])
+def test_a_head_is_the_same_whether_or_not_the_rest_is_tokenized(name):
+    tokenizer, draw = shared_tokenizer(name), Random(0)
+    literal = tokenizing.LiteralTokenizer(tokenizer)
+    for pieces in ([*AWKWARD, "a word", "</s> [SEP]"], ["international understanding", "x"]):
+        text = " ".join(draw.choices(pieces, k=60))
+        for size in range(0, 150, 7):
+            assert truncate_text(text, tokenizer, size) == fit_text(text, literal, size)

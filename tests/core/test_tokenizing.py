@@ -1,11 +1,9 @@
 import random
 
 import pytest
-from tokenizers import AddedToken
 
-from course_utils.core.byte_spans import ByteSpans
 from course_utils.core.tokenizing import LiteralTokenizer
-from tests.support import AWKWARD, own_tokenizer, shared_tokenizer
+from tests.support import AWKWARD, shared_tokenizer
 
 PIECES = [*AWKWARD, " ", "\n\n", "\t", "word", "12", "<|im_end|>", "\x04", "\ufffd", "e\u0301"]
 
@@ -19,12 +17,8 @@ def test_places_are_the_tokenizers_own_offsets(name):
     theirs = tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True)
     assert [tokens.ids for tokens in ours] == theirs.input_ids
     assert [list(map(t.span_of, range(len(t.ids)))) for t in ours] == theirs.offset_mapping
-    assert ByteSpans.suit(tokenizer.backend_tokenizer) == (name in ("gpt2", "instruct"))
-
-
-def test_a_token_that_swallows_spaces_rules_the_short_cut_out():
-    tokenizer = own_tokenizer("gpt2")
-    tokenizer.add_tokens([AddedToken("<a>", lstrip=True)])
-    backend = tokenizer.backend_tokenizer
-    assert ByteSpans(backend).of("x  <a>", tokenizer("x  <a>").input_ids) is None
-    assert not ByteSpans.suit(backend)
+    for text, tokens, spans in zip(texts, ours, theirs.offset_mapping, strict=True):
+        places = range(len(text) + 2)
+        assert list(map(tokens.index_at, places)) == [
+            next((i for i, (_, end) in enumerate(spans) if end > at), len(spans)) for at in places
+        ]
