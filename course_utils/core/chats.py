@@ -90,6 +90,11 @@ class ChatFormat:
     def sample_prompt(self) -> str:
         return self.prompt([_ASK])
 
+    def header(self) -> str:
+        """What the template adds to a chat to ask for an answer."""
+        prompt = self.sample_prompt()
+        return prompt[shared_length(prompt, self._render([_ASK], None)) :]
+
     def whole(self, messages: list[Message], tools: Any = None) -> Rendering | None:
         """The chat as one text, or None if the template rewrites a turn once another follows."""
         text = self._render(messages, tools)

@@ -97,7 +97,7 @@ class _Content(_Blank):
     def __init__(self, text: str, form: Form):
         self._text, self._form = text, form
 
-    def __contains__(self, part: str) -> bool:  # type: ignore[override]
+    def __contains__(self, part: str) -> bool:
         if type(part) is not str:
             raise _Read
         self._form.sought.add(part)

@@ -110,6 +110,7 @@ class _BatchEncoder:
     def __init__(self, labeller: Labeller, fitter: Fitter):
         self.labeller = labeller
         self.fitter = fitter
+        self._columns = labeller.shape.required + labeller.shape.optional
         self.version = __version__  # Part of the key under which `datasets` caches the result.
 
     def __call__(self, batch: pa.Table, numbers: Sequence[int]) -> pa.Table:
@@ -133,10 +134,10 @@ class _BatchEncoder:
         format_ = self.labeller.format
         if format_.rendered is not None:
             return False
-        cells = [example[name] for name in self.labeller.shape.columns(example)]
+        cells = [example.get(name) for name in self._columns]
         if isinstance(cells[0], list):
             cells = [turn.get("content") for turn in cells[0] if isinstance(turn, dict)]
-        return any(format_.literal.looks_rendered(cell) for cell in cells if isinstance(cell, str))
+        return any(map(format_.literal.looks_rendered, [x for x in cells if isinstance(x, str)]))
 
 
 class _StreamEncoder:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from course_utils.core.chats import Rendering, eos_token
 from course_utils.core.prompts import PromptFormat, with_ends
 from course_utils.core.rows import IGNORE, Row
-from course_utils.core.tokenizing import BREAK, Tokens, added_ends
+from course_utils.core.tokenizing import BREAK, Span, Tokens, added_ends
 from course_utils.examples.shapes import (
     COMPLETION,
     TEXT,
@@ -22,6 +22,7 @@ from course_utils.examples.shapes import (
     from_json,
     text_of,
 )
+from course_utils.tokens.headers import Header
 
 LossOn = Literal["answers", "last_answer", "everything"]
 _SMALLEST_GROUP = 32
@@ -157,23 +158,37 @@ class ChatLabeller(Labeller):
     def _label(self, drafts: list[_ChatDraft], tokenized: list[Tokens]) -> list[list[Row]]:
         rows = []
         for draft, tokens in zip(drafts, tokenized, strict=True):
-            spans = _token_spans(draft.whole, tokens) if draft.whole else []
-            if draft.whole and self._prompts_end_as_alone(draft.whole, tokens, spans):
+            spans = draft.whole and self._answers(draft.whole, tokens)
+            if spans:
                 rows.append([self._row(tokens.ids, spans, from_chat=True)])
             else:
                 rows.append(list(self._row_per_turn(draft)))
         return rows
 
-    def _prompts_end_as_alone(
-        self, chat: Rendering, tokens: Tokens, spans: list[tuple[int, int]]
-    ) -> bool:
-        """False if, say, an answer's opening newline merges with the one that ends the prompt."""
-        return self.loss_on == "everything" or all(
+    @property
+    def _needs_offsets(self) -> bool:
+        return self._header is None
+
+    @cached_property
+    def _header(self) -> Header | None:
+        return None if self.loss_on == "last_answer" else Header.of(self.format)
+
+    def _answers(self, chat: Rendering, tokens: Tokens) -> list[Span] | None:
+        """None if, say, an answer's opening newline merges with the one that ends the prompt."""
+        if self.loss_on == "everything":
+            return [(0, len(tokens.ids))]
+        if self._header:
+            if spans := self._header.answers(chat, tokens.ids):
+                return spans
+            (tokens,) = self.format.literal.tokens([chat.text])
+        spans = _token_spans(chat, tokens)
+        prompts_end_as_alone = all(
             first
             and tokens.ids[first - 1] == self._prompt_end
             and tokens.end_of(first - 1) == start
             for (start, _), (first, _) in zip(chat.answers, spans, strict=True)
         )
+        return spans if prompts_end_as_alone else None
 
     @cached_property
     def _prompt_end(self) -> int:
