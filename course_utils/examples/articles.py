@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from course_utils import paths
-from course_utils.examples.decoding import decode, read_bytes
+from course_utils.examples.decoding import read_bytes
 from course_utils.examples.files import naming
 from course_utils.examples.json_records import records
 from course_utils.examples.sources import open_folder_or_hub
@@ -55,7 +55,7 @@ def load_articles(source: str | Path = "articles") -> list[Article]:
     path = paths.DATA / "articles.jsonl" if source == "articles" else Path(source).expanduser()
     if path.is_file():
         with naming(path):
-            rows, *_ = records(decode(read_bytes(path), None))
+            rows, *_ = records(read_bytes(path), None)
     else:
         splits = open_folder_or_hub(path if path.is_dir() else source)
         rows = splits.get("validation", next(iter(splits.values()))).to_list()

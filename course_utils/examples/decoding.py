@@ -36,17 +36,19 @@ def require_size(size: int) -> None:
         )
 
 
+def detect_encoding(data: bytes) -> str:
+    modern = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(
+        data, encoding_era=modern, max_bytes=max(1, len(data)), prefer_superset=True
+    )
+    if found["encoding"] is None:
+        raise ValueError("it does not look like text. If it is, name its `encoding`.")
+    return found["encoding"]
+
+
 def decode(data: bytes, encoding: str | None) -> str:
     """The text, with each kind of line ending as a newline."""
-    modern = chardet.EncodingEra.MODERN_WEB
-    encoding = (
-        encoding
-        or chardet.detect(
-            data, encoding_era=modern, max_bytes=max(1, len(data)), prefer_superset=True
-        )["encoding"]
-    )
-    if encoding is None:
-        raise ValueError("it does not look like text. If it is, name its `encoding`.")
+    encoding = encoding or detect_encoding(data)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except LookupError:

@@ -83,10 +83,11 @@ def _read_sheet(
         return _read_parquet(data)
     if suffix in (".xlsx", ".xlsm"):
         return read_workbook(data, columns, sheet)
-    text = decode(data, encoding)
     if suffix in (".csv", ".tsv"):
-        return read_delimited(text, columns, "," if suffix == ".csv" else "\t")
-    return read_text(text, columns) if suffix == ".txt" else read_json(text)
+        return read_delimited(decode(data, encoding), columns, "," if suffix == ".csv" else "\t")
+    if suffix == ".txt":
+        return read_text(decode(data, encoding), columns)
+    return read_json(data, encoding)
 
 
 def _read_parquet(data: bytes) -> Sheet:

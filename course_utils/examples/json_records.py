@@ -1,10 +1,11 @@
 """JSON and JSON Lines, with numbers kept as they were typed."""
 
+import io
 import json
 import re
 from typing import Any
 
-from course_utils.examples.decoding import MAX_DEPTH
+from course_utils.examples.decoding import MAX_DEPTH, decode, detect_encoding
 from course_utils.examples.sheets import MISSING, Sheet
 
 _START = re.compile(r"[^\s\ufeff]")
@@ -21,8 +22,36 @@ DECODER = json.JSONDecoder(
 )
 
 
-def records(text: str) -> tuple[list[dict[str, Any]], list[int], str]:
+def records(data: bytes, encoding: str | None) -> tuple[list[dict[str, Any]], list[int], str]:
     """The objects and their places: one on each line, or in a list, alone or under one key."""
+    encoding = encoding or detect_encoding(data)
+    try:
+        values, lines = _line_by_line(data, encoding)
+    except (LookupError, RecursionError, ValueError):
+        values, lines = _across_lines(decode(data, encoding))
+    unit = "line"
+    if len(values) == 1 and (items := _items(values[0])) is not None:
+        values, lines, unit = items, list(range(1, len(items) + 1)), "item"
+    for value, place in zip(values, lines, strict=True):
+        if not isinstance(value, dict):
+            raise ValueError(f"{unit} {place}: expected a JSON object, {{...}}.")
+    return values, lines, unit
+
+
+def _line_by_line(data: bytes, encoding: str) -> tuple[list[Any], list[int]]:
+    """As one string, a file with a single emoji would take four bytes for each character."""
+    values, lines = [], []
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), encoding), start=1):
+        if not line.isspace():
+            value, end = DECODER.raw_decode(line)
+            if line[end:].strip():
+                raise ValueError("More follows on this line.")
+            values.append(value)
+            lines.append(number)
+    return values, lines
+
+
+def _across_lines(text: str) -> tuple[list[Any], list[int]]:
     values, lines, line, position, counted = [], [], 1, 0, 0
     while start := _START.search(text, position):
         line, counted = line + text.count("\n", counted, start.start()), start.start()
@@ -37,13 +66,7 @@ def records(text: str) -> tuple[list[dict[str, Any]], list[int], str]:
             ) from None
         values.append(value)
         lines.append(line)
-    unit = "line"
-    if len(values) == 1 and (items := _items(values[0])) is not None:
-        values, lines, unit = items, list(range(1, len(items) + 1)), "item"
-    for value, place in zip(values, lines, strict=True):
-        if not isinstance(value, dict):
-            raise ValueError(f"{unit} {place}: expected a JSON object, {{...}}.")
-    return values, lines, unit
+    return values, lines
 
 
 def _items(value: Any) -> list[Any] | None:
@@ -55,8 +78,8 @@ def _items(value: Any) -> list[Any] | None:
     return lists[0] if len(lists) == 1 and not {"text", "answer"} & set(value) else None
 
 
-def read_json(text: str) -> Sheet:
-    objects, places, unit = records(text)
+def read_json(data: bytes, encoding: str | None) -> Sheet:
+    objects, places, unit = records(data, encoding)
     names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, objects)) for name in keys)
     if len(names) > 1000:
         raise ValueError(
