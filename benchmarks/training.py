@@ -26,7 +26,7 @@ from course_utils import PackedTrainer, PadCollator, encode, pack
 from course_utils.core.kernels import linear
 
 OURS, PLAIN, PEER = "PackedTrainer", "PackedTrainer without oneDNN", "TRL packing"
-PADDED = "Trainer, padded batches of 8"
+PADDED, MIXED = "Trainer, padded batches of 8", "PackedTrainer, bf16"
 _PLAIN_TRL = {"bf16": False, "activation_checkpointing": False}
 TRL: dict[str, dict[str, Any]] = {
     PEER: {**_PLAIN_TRL, "packing": True},
@@ -54,9 +54,10 @@ class Case:
 
 
 CASES = {
-    "40x1024": Case("dolly", 40, 1024, (OURS, PLAIN, *TRL, PADDED)),
+    "40x1024": Case("dolly", 40, 1024, (OURS, PLAIN, MIXED, *TRL, PADDED)),
     "40x2048": Case("dolly", 40, 2048),
     "200x1024": Case("dolly", 200, 1024),
+    "200x2048": Case("dolly", 200, 2048, (OURS, PEER)),
     "chats": Case("chats", 12, 1024, model="HuggingFaceTB/SmolLM2-135M-Instruct"),
     "text": Case("text", 30, 1024),
     "gpt2": Case("dolly", 40, 1024, model="distilbert/distilgpt2", adapted=("c_attn",)),
@@ -95,7 +96,7 @@ def trainer_for(case: Case, name: str, folder: str) -> Any:
 
         config = SFTConfig(**{**settings, "max_length": case.row, **TRL[name]})
         return SFTTrainer(model, config, train_dataset=rows, processing_class=tokenizer)
-    arguments = transformers.TrainingArguments(**settings)
+    arguments = transformers.TrainingArguments(**settings, bf16=name == MIXED)
     if name == PADDED:
         return transformers.Trainer(model, arguments, PadCollator(tokenizer), rows)
     return PackedTrainer(model, arguments, train_dataset=pack(rows, case.row))

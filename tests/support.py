@@ -1,6 +1,7 @@
 """Real tokenizers and tiny random models."""
 
 import copy
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 
@@ -115,6 +116,7 @@ def peers():
 
 def torchrun(module, *given):
     try:
-        return lab.torchrun("-m", module, *given, folder=Path(__file__).parent.parent)
+        with chdir(Path(__file__).parent.parent):
+            return lab.torchrun("-m", module, *given)
     except lab.CannotLaunch as reason:
         pytest.skip(str(reason))

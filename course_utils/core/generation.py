@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from course_utils.core.arguments import require_count
+from course_utils.core.arguments import as_list, require_count
 from course_utils.core.batches import batches_by_length, evaluating, pad
 from course_utils.core.chats import turn_end_token
 from course_utils.core.limits import require_room
@@ -55,7 +55,8 @@ def trained_stop_ids(tokenizer: PreTrainedTokenizerBase) -> list[int]:
 
 def first_stop(ids: Sequence[int], stop_ids: list[int]) -> int:
     """Its index, or the length if there is none."""
-    return next((index for index, id_ in enumerate(ids) if id_ in stop_ids), len(ids))
+    ids = ids if isinstance(ids, list) else as_list(ids)
+    return min((ids.index(stop) for stop in stop_ids if stop in ids), default=len(ids))
 
 
 def generate(

@@ -24,7 +24,7 @@ def _require_platform() -> None:
         raise CannotLaunch(f"no port can be opened on loopback ({error}).") from None
 
 
-def torchrun(*arguments: str | Path, folder: str | Path | None = None) -> str:
+def torchrun(*arguments: str | Path) -> str:
     """Run `torchrun` with two processes on the CPU and on loopback, and return what they print."""
     _require_platform()
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
@@ -36,7 +36,6 @@ def torchrun(*arguments: str | Path, folder: str | Path | None = None) -> str:
     try:
         result = subprocess.run(
             [*command, *map(str, arguments)],
-            cwd=folder,
             env=os.environ | settings,
             capture_output=True,
             encoding="utf-8",

@@ -6,6 +6,7 @@ Ids are (rows, length). They count each row's documents from 1, and 0 is padding
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -14,19 +15,18 @@ from course_utils.core.arguments import as_list, require_count
 from course_utils.core.rows import IGNORE
 
 
-def document_ids(seq_lengths: Sequence[Sequence[int]], width: int | None = None) -> Tensor:
+def document_ids(seq_lengths: Sequence[Sequence[int]]) -> Tensor:
     """`document_ids([[2, 3], [4]])` gives `[[1, 1, 2, 2, 2], [1, 1, 1, 1, 0]]`."""
-    rows = [torch.as_tensor(lengths, dtype=torch.long) for lengths in seq_lengths]
-    width = max(int(row.sum()) for row in rows) if width is None else width
-    ids = torch.zeros(len(rows), width, dtype=torch.long)
+    rows = [np.asarray(lengths, dtype=np.int64) for lengths in seq_lengths]
+    ids = np.zeros((len(rows), max(0, *(row.sum() for row in rows))), dtype=np.int64)
     for number, row in enumerate(rows):
-        if row.ndim != 1 or (row < 1).any() or row.sum() > width:
+        if row.ndim != 1 or (row < 1).any():
             raise ValueError(
                 f"Row {number} of `seq_lengths` is {row.tolist()!r:.60}. It must be a list of "
-                f"lengths of 1 or more, which fit in {width} tokens."
+                "lengths of 1 or more."
             )
-        ids[number, : row.sum()] = torch.repeat_interleave(row) + 1
-    return ids
+        ids[number, : row.sum()] = np.arange(1, len(row) + 1).repeat(row)
+    return torch.from_numpy(ids)
 
 
 def documents_from_separators(

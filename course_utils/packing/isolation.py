@@ -14,6 +14,7 @@ from course_utils.core.last_layer import last_mlp_only_at
 from course_utils.core.rows import IGNORE
 from course_utils.packing.attention import PER_DOCUMENT, attending_with
 from course_utils.packing.documents import document_ids, document_positions
+from course_utils.packing.fused import fused_forwards
 from course_utils.packing.head import head_logits
 
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
@@ -47,6 +48,7 @@ def isolating(model: PreTrainedModel, batch: FlatBatch) -> Iterator[None]:
     with (
         attending_with(model, PER_DOCUMENT),
         fast_kernels(model),
+        replaced_forwards(fused_forwards(model)),
         replaced_forwards(last_mlp_only_at(model, batch.predicts)),
     ):
         yield

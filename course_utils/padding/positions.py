@@ -8,7 +8,11 @@ from torch import Tensor
 
 def positions_from_mask(attention_mask: Any) -> Tensor:
     """Count real tokens from 0. `[[0, 0, 1, 1, 0]]` gives `[[0, 0, 0, 1, 1]]`."""
-    return (unbroken(attention_mask).cumsum(1) - 1).clamp(min=0)
+    return counted_from_zero(unbroken(attention_mask))
+
+
+def counted_from_zero(sound_mask: Tensor) -> Tensor:
+    return (sound_mask.cumsum(1) - 1).clamp(min=0)
 
 
 def last_real_token(attention_mask: Any) -> Tensor:

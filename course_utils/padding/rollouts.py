@@ -13,7 +13,7 @@ from course_utils.core.batches import pad
 from course_utils.core.generation import first_stop
 from course_utils.core.limits import require_room
 from course_utils.core.logprobs import states_and_logits_at
-from course_utils.padding.positions import positions_from_mask, unbroken
+from course_utils.padding.positions import counted_from_zero, unbroken
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def make_rollout(
     return Rollout(
         torch.cat([query_ids, response_ids], dim=1),
         attention_mask,
-        positions_from_mask(attention_mask),
+        counted_from_zero(attention_mask),
         torch.cat([torch.zeros_like(query_mask), response_mask], dim=1),
     )
 

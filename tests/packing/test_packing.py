@@ -128,7 +128,7 @@ def test_data_that_is_not_ready_to_pack():
 
 
 def test_ids_positions_labels_and_masks():
-    documents = document_ids([[2, 3], [1, 1]], width=6)
+    documents = torch.nn.functional.pad(document_ids([[2, 3], [1, 1]]), (0, 1))
     assert documents.tolist() == [[1, 1, 2, 2, 2, 0], [1, 2, 0, 0, 0, 0]]
     assert document_positions(documents).tolist() == [[0, 1, 0, 1, 2, 0], [0] * 6]
     assert document_labels([[7] * 6] * 2, documents).tolist() == [
@@ -144,7 +144,7 @@ def test_ids_positions_labels_and_masks():
                 for i in range(6)
             ]
     with pytest.raises(ValueError, match="Row 1 of `seq_lengths`"):
-        document_ids([[2], [4, 3]], width=6)
+        document_ids([[2], [4, 0]])
 
 
 @pytest.mark.parametrize(
