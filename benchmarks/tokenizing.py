@@ -1,7 +1,7 @@
 """`encode` and `sliding_windows` beside the bare tokenizer, for each shape and kind of tokenizer.
 
 The tokenizer is handed finished text, so it pays for no template, labels, checks or `Dataset`.
-Where it can cut the windows or apply the template itself, it is also timed doing that.
+It is also timed cutting the windows itself.
 """
 
 from functools import partial
@@ -13,8 +13,6 @@ from transformers import AutoTokenizer
 from benchmarks import public_data
 from benchmarks.timing import race
 from course_utils import encode, sliding_windows
-from course_utils.core.chats import PLAIN_TEMPLATE
-from course_utils.examples.shapes import answered_chat, find_shape
 
 TOKENIZERS = {
     "BPE": "distilbert/distilgpt2",
@@ -40,27 +38,35 @@ def finished_texts(rows: Any, tokenizer: Any, is_seq2seq: bool) -> list[str]:
     return [text for name in columns for text in tokenizer.batch_decode(list(rows[name]))]
 
 
+def time_windows(kind: str, tokenizer: Any) -> None:
+    articles = [row["text"] for row in public_data.wikitext_articles()]
+    overflow = {"max_length": 384, "stride": 128, "return_overflowing_tokens": True}
+    for some, rounds in ((articles[:1], 25), (articles[1:2], 25), (articles, 5)):
+        ours = partial(sliding_windows, some, tokenizer, 384, 128)
+        size = f"{len(some)} of {sum(map(len, some)) / 1000:,.0f} KB"
+        race(f"sliding_windows, {kind}, {size}", ours, partial(tokenizer, some), rounds)
+        cut = partial(tokenizer, some, truncation=True, **overflow)
+        race("  beside its own overflow", ours, cut, rounds)
+
+
+def time_encode(name: str, tokenizer: Any, rows: public_data.Rows, is_seq2seq: bool) -> None:
+    for some, rounds in ((rows[:200], 15), (rows, 4)):
+        given = Dataset.from_list(some), tokenizer, 100_000
+        ours = partial(encode, *given, encoder_decoder=is_seq2seq)
+        bare = partial(tokenizer, finished_texts(ours(), tokenizer, is_seq2seq))
+        race(f"encode, {name}, {len(some):,}", ours, bare, rounds)
+
+
 def main() -> None:
-    every, articles = shapes(), [row["text"] for row in public_data.wikitext_articles()]
+    every = shapes()
     for kind, name in TOKENIZERS.items():
-        tokenizer = AutoTokenizer.from_pretrained(name)
-        for label, some in (("1 article", articles[:1]), (f"{len(articles)} articles", articles)):
-            ours = partial(sliding_windows, some, tokenizer, 384, 128)
-            race(f"sliding_windows, {kind}, {label}", ours, partial(tokenizer, some), rounds=5)
-            overflow = {"max_length": 384, "stride": 128, "return_overflowing_tokens": True}
-            cut = partial(tokenizer, some, truncation=True, **overflow)
-            race("  beside its own overflow", ours, cut, rounds=5)
+        tokenizer, is_seq2seq = AutoTokenizer.from_pretrained(name), kind == "Unigram"
+        time_windows(kind, tokenizer)
         tokenizer.eos_token = tokenizer.eos_token or tokenizer.sep_token
-        is_seq2seq = kind == "Unigram"
         for shape, rows in every.items():
-            for some in () if is_seq2seq and shape == "text" else (rows[:200], rows):
-                given = Dataset.from_list(some), tokenizer, 100_000
-                ours = partial(encode, *given, encoder_decoder=is_seq2seq)
-                bare = partial(tokenizer, finished_texts(ours(), tokenizer, is_seq2seq))
-                rounds = 7 if len(some) <= 200 else 2
-                race(f"encode, {kind}, {shape}, {len(some):,}", ours, bare, rounds)
-                if shape in ("question and answer", "messages") and not is_seq2seq:
-                    chats = [answered_chat(row, find_shape(row)) for row in some]
-                    template = tokenizer.chat_template or PLAIN_TEMPLATE
-                    apply = partial(tokenizer.apply_chat_template, chats, chat_template=template)
-                    race("  beside apply_chat_template", ours, apply, rounds)
+            if not (is_seq2seq and shape == "text"):
+                time_encode(f"{kind}, {shape}", tokenizer, rows, is_seq2seq)
+        if own := tokenizer.chat_template:  # The same text, from a template that has no form.
+            tokenizer.chat_template = "{% macro all() %}" + own + "{% endmacro %}{{ all() }}"
+            for shape in ("question and answer", "messages"):
+                time_encode(f"{kind} in a macro, {shape}", tokenizer, every[shape], False)

@@ -1,6 +1,7 @@
 """Generating in batches, with an exact account of whether each answer stopped."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +10,11 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from course_utils.core.arguments import as_list, require_count
 from course_utils.core.batches import batches_by_length, evaluating, pad
+from course_utils.core.caching import roomy_cache
 from course_utils.core.chats import turn_end_token
 from course_utils.core.limits import require_room
 from course_utils.core.prompts import Prompt, PromptFormat
+from course_utils.core.skipping import skipping_padding
 
 # Whatever a checkpoint's generation config says, these leave the model's own distribution.
 _NO_PENALTIES = {
@@ -123,7 +126,10 @@ def generate(
     }
 
     answers: dict[int, Generation] = {}
-    with evaluating(model):
+    with evaluating(model), ExitStack() as savings:
+        if model.device.type == "cpu":  # A GPU waits on Python, and not on such work.
+            savings.enter_context(roomy_cache(model))
+            savings.enter_context(skipping_padding(model))
         for batch in batches_by_length(list(map(len, rows)), "Generating", max_rows=batch_size):
             ids, mask = pad(
                 [rows[row] for row in batch], filler, "right" if encoder_decoder else "left"

@@ -8,9 +8,9 @@ from transformers import PreTrainedModel
 
 from course_utils.core.batches import batches_by_length, evaluating, pad, tokens_per_batch
 from course_utils.core.kernels import replaced_forwards
-from course_utils.core.last_layer import last_mlp_only_at
 from course_utils.core.limits import require_room
 from course_utils.core.rows import IGNORE
+from course_utils.core.skipping import last_mlp_only_at
 
 
 def states_and_logits_at(

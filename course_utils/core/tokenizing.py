@@ -21,7 +21,7 @@ Span = tuple[int, int]
 _INERT = "\ufdd0\ufdef\ufdd1"  # Inside a spelled marker, it stops the marker from matching.
 BREAK = "\ufdd2\ufdef\ufdd3"  # No token spans it.
 
-_SHORTEST_PIECE, _LONGEST_PIECE = 2500, 50_000  # Characters.
+_SHORTEST_PIECE, _LONGEST_PIECE = 4000, 50_000  # Characters.
 _BETWEEN_WORDS = re.compile(r"(?<=\w) (?=\w)")
 
 

@@ -10,8 +10,8 @@ from transformers import PreTrainedModel
 
 from course_utils.core.batches import evaluating
 from course_utils.core.kernels import fast_kernels, replaced_forwards
-from course_utils.core.last_layer import last_mlp_only_at
 from course_utils.core.rows import IGNORE
+from course_utils.core.skipping import last_mlp_only_at
 from course_utils.packing.attention import PER_DOCUMENT, attending_with
 from course_utils.packing.documents import document_ids, document_positions
 from course_utils.packing.fused import fused_forwards

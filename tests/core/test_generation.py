@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from course_utils import generate
+from course_utils.core import caching
 from course_utils.core.generation import Generation
 from course_utils.tokens import stop_rate
 from tests.support import chat, own_tokenizer, shared_tokenizer, tiny_model
@@ -33,6 +34,19 @@ def test_batches_equal_a_slow_loop_and_end_at_the_first_stop(kind):
         assert answer == Generation(ids[: end + 1], tokenizer.decode(ids[:end]), end < 8)
 
 
+@pytest.mark.parametrize("settings", [{}, {"num_beams": 3}, {"prompt_lookup_num_tokens": 3}])
+def test_a_cache_with_room_gives_the_librarys_tokens(base, monkeypatch, settings):
+    model, ids, updates = tiny_model(tokenizer=base), [5, 6, 7, 5, 6, 8, 5], []
+    expected = model.generate(torch.tensor([ids]), max_new_tokens=20, **settings)[0, 7:].tolist()
+    update = caching._RoomyLayer.update
+    monkeypatch.setattr(caching, "_ROOM", 4)
+    monkeypatch.setattr(
+        caching._RoomyLayer, "update", lambda *x, **y: updates.append(1) or update(*x, **y)
+    )
+    assert generate(model, base, [ids], 20, **settings)[0].ids == expected
+    assert updates
+
+
 def test_a_question_and_a_chat_are_formatted_as_for_training(instruct):
     model, asked = tiny_model(tokenizer=instruct), chat("Is ice hot?")["messages"]
     text = instruct.apply_chat_template(asked, add_generation_prompt=True, tokenize=False)
@@ -48,6 +62,16 @@ def test_the_model_and_the_tokenizer_are_left_as_they_were():
     generate(model, tokenizer, PROMPTS, 2)
     assert (tokenizer.padding_side, tokenizer.pad_token, model.training) == ("right", None, True)
     assert model.generation_config.to_dict() == before
+    assert not any("forward" in vars(x) or x._forward_pre_hooks for x in model.modules())
+
+
+def test_no_mlp_runs_on_padding(base):
+    model, seen = tiny_model(tokenizer=base), []
+    model.model.layers[0].mlp.up_proj.register_forward_pre_hook(
+        lambda _, inputs: seen.append(inputs[0].shape[:-1].numel())
+    )
+    generate(model, base, PROMPTS, 3)
+    assert seen == [sum(map(len, base(PROMPTS).input_ids)), 4, 4]
 
 
 def test_greedy_is_the_default_whatever_the_checkpoint_says(base):
