@@ -1,6 +1,5 @@
 """Reading a file of examples."""
 
-import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +16,7 @@ from course_utils.examples.delimited import read_delimited, read_text
 from course_utils.examples.json_records import read_json
 from course_utils.examples.shapes import find_shape
 from course_utils.examples.sheets import Sheet
-from course_utils.examples.tables import in_memory
+from course_utils.examples.tables import in_memory, without_collection
 from course_utils.examples.workbooks import read_workbook
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx", ".xlsm", ".txt")
@@ -57,7 +56,7 @@ def read_file(
 ) -> ExampleFile:
     """As `read_examples`, with each example's place in the file and the columns left unused."""
     path = Path(path).expanduser()
-    with naming(path), _without_collection():
+    with naming(path), without_collection():
         return _as_examples(_read_sheet(path, columns, encoding, sheet), columns)
 
 
@@ -125,15 +124,3 @@ def _as_examples(sheet: Sheet, columns: Mapping[str, str] | None) -> ExampleFile
     unused = [name for name in sheet.columns if name not in (*names.values(), system)]
     examples = in_memory(pa.table(table))
     return ExampleFile(examples, sheet.places, sheet.unit, unused)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """The collector would go over a million rows again and again, and none is garbage."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

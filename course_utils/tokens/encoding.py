@@ -19,7 +19,7 @@ from course_utils.core.arguments import require_choice, require_count
 from course_utils.core.prompts import PromptFormat, is_for_encoder_decoder
 from course_utils.core.rows import Row
 from course_utils.examples.shapes import Example, find_shape
-from course_utils.examples.tables import in_memory
+from course_utils.examples.tables import in_memory, without_collection
 from course_utils.tokens.labelling import Labeller, LossOn, labeller_for
 from course_utils.tokens.overflow import Fitter, Ledger, Overflow
 from course_utils.tokens.shortening import Shortener
@@ -119,7 +119,7 @@ class _BatchEncoder:
     def table(self, examples: list[Example], numbers: Sequence[int]) -> pa.Table:
         """Rows, with each example's counts on its first. A dropped example leaves an empty row."""
         given, parts = zip(numbers, examples, strict=True), []
-        with closing(self.labeller.in_groups(examples, numbers)) as groups:
+        with without_collection(), closing(self.labeller.in_groups(examples, numbers)) as groups:
             for group in groups:
                 records = []
                 for rows, (number, example) in zip(group, given, strict=False):

@@ -39,7 +39,7 @@ class Fitter:
         self, example: Example, number: int, rows: list[Row]
     ) -> tuple[list[Row], tuple[int, ...]]:
         """The rows that fit, and the example's entries in the ledger."""
-        length = max(row.length for row in rows)
+        length = rows[0].length if len(rows) == 1 else max(row.length for row in rows)
         if length <= self.max_length:
             return rows, (length, 0, 0, 0)
         try:
