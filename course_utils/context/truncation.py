@@ -25,8 +25,8 @@ def truncate_text(
     """Cut between characters, to at most `size` tokens before any special ones are added."""
     require_count("size", size, 0)
     literal = LiteralTokenizer(tokenizer)
-    # The rest need not be tokenized if the opening alone is too long.
-    if keep == "head" and (seam := literal.seam_near(text, 8 * size)):
+    # Eight characters a token are nearly always too many, and then the rest need not be read.
+    if keep == "head" and (seam := literal.seam_near(text, min(8 * size, len(text)))):
         head = fit_text(text[:seam], literal, size)
         if len(head) < seam:
             return head

@@ -75,8 +75,10 @@ class Windowed(NamedTuple):
         """Each window's first and last answer token, or (0, 0) unless it holds them all."""
         if answer is None:
             return [(0, 0)] * len(self.bounds)
-        first, end = self.tokens.index_at(answer[0]), self.tokens.index_from(answer[1])
-        if not 0 <= answer[0] < answer[1] <= len(self.text) or first >= end:
+        is_inside = 0 <= answer[0] < answer[1] <= len(self.text)
+        first = self.tokens.index_at(int(answer[0])) if is_inside else 0
+        end = self.tokens.index_from(answer[1])
+        if not is_inside or first >= end:
             raise ValueError(
                 f"The answer span {tuple(answer)} holds no token of the document that starts "
                 f"{self.text[:30]!r}, of {len(self.text)} characters. Give (start, end) in it."

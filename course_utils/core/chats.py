@@ -21,6 +21,7 @@ PLAIN_TEMPLATE = (
 )
 """The format for a tokenizer with no chat template: `Question: ...`, a new line, `Answer: ...`."""
 
+_MOST_FORMS = 512  # Each order of roles needs its own, and odd chats could make them without end.
 _PROBE = "Qx7probe"
 _ASK: Message = {"role": "user", "content": "Hello"}
 _REPLY: Message = {"role": "assistant", "content": _PROBE}
@@ -76,10 +77,9 @@ class ChatFormat:
         self._added_stop = self.stop_token if close_answers and turn_end is None else ""
         self._forms: dict[tuple[bool, tuple[str, ...]], Form | None] = {}
         # A tokenizer with its own way of applying templates may read the contents itself.
-        is_usual = (
+        self._may_use_forms = (
             type(tokenizer).apply_chat_template is PreTrainedTokenizerBase.apply_chat_template
         )
-        self._most_forms = 512 if is_usual else 0
 
     def prompt(self, messages: list[Message], tools: Any = None) -> str:
         """The text that asks for the assistant's next turn."""
@@ -137,11 +137,17 @@ class ChatFormat:
 
     def _render(self, messages: list[Message], tools: Any, *, asks: bool = False) -> str:
         contents = [
-            turn["content"] + self._added_stop if turn["role"] == "assistant" else turn["content"]
+            turn["content"] + self._added_stop
+            if self._added_stop and turn["role"] == "assistant"
+            else turn["content"]
             for turn in messages
         ]
-        is_only_words = not tools and sum(map(len, messages)) == 2 * len(messages)
-        form = self._form(tuple(turn["role"] for turn in messages), asks) if is_only_words else None
+        has_no_other_fields = not tools and sum(map(len, messages)) == 2 * len(messages)
+        form = (
+            self._form(tuple(turn["role"] for turn in messages), asks)
+            if has_no_other_fields
+            else None
+        )
         if form and (text := form.fill(contents)):
             return text
         if self.is_plain and (tools or any("tool_calls" in turn for turn in messages)):
@@ -150,7 +156,8 @@ class ChatFormat:
         return self._apply_template(turns, tools, asks)
 
     def _form(self, roles: tuple[str, ...], asks: bool) -> Form | None:
-        if (asks, roles) not in self._forms and len(self._forms) < self._most_forms:
+        has_room = self._may_use_forms and len(self._forms) < _MOST_FORMS
+        if has_room and (asks, roles) not in self._forms:
             given = {"add_generation_prompt": asks, "tools": None, "documents": None}
             self._forms[asks, roles] = find_form(
                 PLAIN_TEMPLATE if self.is_plain else self.tokenizer.get_chat_template(),

@@ -1,8 +1,9 @@
 """A chat template's output with blanks for the contents, which fills ten times as fast.
 
 That is exact only if the template copies each content as it is. So it is first run on blanks,
-which can be joined and printed. A blank may also be trimmed or searched for a fixed string: the
-form then holds only for contents which that leaves unchanged. Any other use ends the run.
+which can be joined and printed. A blank may also be trimmed, or searched for a fixed string; the
+form then holds only for contents that need no trimming and lack that string. After any other use
+there is no form.
 """
 
 import re
@@ -29,9 +30,15 @@ class Form:
     """For `str.format`. Field n is the content of message n."""
     trims: bool = False
     sought: set[str] = field(default_factory=set)
+    dates: dict[str, str] = field(default_factory=dict)
+
+    def note_date(self, style: str) -> str:
+        return self.dates.setdefault(style, _now(style))
 
     def fill(self, contents: list[str]) -> str | None:
-        """None if the template might do more with these contents than copy them."""
+        """None if the template might write something else for these contents, or by now."""
+        if self.dates and any(_now(style) != then for style, then in self.dates.items()):
+            return None
         for text in contents:
             if not text or (self.trims and text != text.strip()):
                 return None
@@ -52,13 +59,19 @@ def find_form(
     form = Form()
     blanks = [_Content(f"{_EDGE}{number}{_EDGE}", form) for number in range(len(roles))]
     try:
-        text = template.render(messages=_chat(roles, blanks), **variables)
+        text = template.render(
+            messages=_chat(roles, blanks), strftime_now=form.note_date, **variables
+        )
     except (_Read, Exception):  # If the fault is real, the library will report it.
         return None
     escaped = text.replace("{", "{{").replace("}", "}}")
     form.pattern = re.sub(f"{_EDGE}([0-9]+){_EDGE}", r"{\1}", escaped)
     samples = [f"Message {number}." for number in range(len(roles))]
     return form if form.fill(samples) == render(_chat(roles, samples)) else None
+
+
+def _now(style: str) -> str:
+    return datetime.now().strftime(style)
 
 
 def _chat(roles: Sequence[str], contents: Sequence[Any]) -> list[Message]:
@@ -129,7 +142,6 @@ def _for_blanks(source: str) -> Template | None:
         finalize=_printed,
         extensions=["jinja2.ext.loopcontrols"],
     )
-    jinja.globals["strftime_now"] = lambda style: datetime.now().strftime(style)
     jinja.filters["trim"] = lambda x: x.strip() if isinstance(x, _Content) else str(x).strip()
     jinja.tests["string"] = lambda value: isinstance(value, _Blank | str)
     try:

@@ -127,7 +127,7 @@ def generate(
 
     answers: dict[int, Generation] = {}
     with evaluating(model), ExitStack() as savings:
-        if model.device.type == "cpu":  # A GPU waits on Python, and not on such work.
+        if model.device.type == "cpu":  # Both trade arithmetic for calls, which cost a GPU more.
             savings.enter_context(roomy_cache(model))
             savings.enter_context(skipping_padding(model))
         for batch in batches_by_length(list(map(len, rows)), "Generating", max_rows=batch_size):

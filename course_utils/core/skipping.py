@@ -49,6 +49,9 @@ def _only_at(model: Any, mlp: nn.Module, where: Tensor) -> Callable[[Tensor], Te
     forward = mlp.forward
 
     def only_there(states: Tensor) -> Tensor:
+        # Through such hooks PEFT hands its layers values for each row, so the rows must stay.
+        if any(module._forward_pre_hooks for module in mlp.modules()):
+            return forward(states)
         wanted = where.to(states.device)
         outputs = torch.cat(list(map(forward, states[wanted].split(tokens_per_batch(model)))))
         return outputs.new_zeros(states.shape).index_put_((wanted,), outputs)

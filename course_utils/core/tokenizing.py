@@ -183,7 +183,7 @@ class LiteralTokenizer:
         return at if together == apart[0] + apart[1] else None
 
     def _pieces(self, text: str, size: int) -> list[str]:
-        """In one piece, a text would use one core, and a huge one take twice as long a megabyte."""
+        """The text, cut at seams. Whole, it would use one core, and if huge take twice as long."""
         seams = (self.seam_near(text, at) for at in range(size, len(text) - size // 2, size))
         return [text[start:end] for start, end in pairwise([0, *filter(None, seams), len(text)])]
 

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from course_utils.examples.decoding import MAX_DEPTH, decode, detect_encoding
@@ -25,10 +26,10 @@ DECODER = json.JSONDecoder(
 def records(data: bytes, encoding: str | None) -> tuple[list[dict[str, Any]], list[int], str]:
     """The objects and their places: one on each line, or in a list, alone or under one key."""
     encoding = encoding or detect_encoding(data)
-    try:
-        values, lines = _line_by_line(data, encoding)
-    except (LookupError, RecursionError, ValueError):
-        values, lines = _across_lines(decode(data, encoding))
+    found = None
+    with suppress(LookupError, RecursionError, ValueError):
+        found = _line_by_line(data, encoding)
+    values, lines = found or _across_lines(decode(data, encoding))
     unit = "line"
     if len(values) == 1 and (items := _items(values[0])) is not None:
         values, lines, unit = items, list(range(1, len(items) + 1)), "item"

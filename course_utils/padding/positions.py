@@ -11,8 +11,8 @@ def positions_from_mask(attention_mask: Any) -> Tensor:
     return counted_from_zero(unbroken(attention_mask))
 
 
-def counted_from_zero(sound_mask: Tensor) -> Tensor:
-    return (sound_mask.cumsum(1) - 1).clamp(min=0)
+def counted_from_zero(unbroken_mask: Tensor) -> Tensor:
+    return (unbroken_mask.cumsum(1) - 1).clamp(min=0)
 
 
 def last_real_token(attention_mask: Any) -> Tensor:

@@ -223,7 +223,8 @@ def _as_dataset(dataset: Any) -> Dataset | IterableDataset:
             table = pa.table({name: [row.get(name) for row in dataset] for name in used})
         except pa.ArrowException as error:
             raise ValueError(
-                f"A column mixes text with other types ({error}). Convert it."
+                f"A column mixes types, or holds other things than text, lists and dictionaries "
+                f"({error}). Convert it."
             ) from None
         return in_memory(table).with_format("arrow")
     raise TypeError(

@@ -18,13 +18,15 @@ class Header(NamedTuple):
 
     @classmethod
     def of(cls, format_: PromptFormat) -> "Header | None":
-        """None if the template has none."""
+        """None if there is none, or if it swallows an answer's opening spaces, as Phi-3's may."""
         prompt, stop = format_.chat.sample_prompt(), format_.chat.stop_token
         text = format_.chat.header().lstrip()
         (tokens,) = format_.literal.tokens([prompt])
         ids = tokens.ids[tokens.index_at(len(prompt) - len(text)) :]
-        stop_id = format_.tokenizer.convert_tokens_to_ids(stop)
-        return cls(text, ids, stop, stop_id) if ids else None
+        added = format_.tokenizer.backend_tokenizer.get_added_tokens_decoder()
+        if not ids or (ids[-1] in added and added[ids[-1]].rstrip):
+            return None
+        return cls(text, ids, stop, format_.tokenizer.convert_tokens_to_ids(stop))
 
     def answers(self, chat: Rendering, ids: list[int]) -> list[Span] | None:
         """Their tokens, or None unless the header is before each answer and nowhere else."""

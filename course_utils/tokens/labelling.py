@@ -158,7 +158,7 @@ class ChatLabeller(Labeller):
     def _label(self, drafts: list[_ChatDraft], tokenized: list[Tokens]) -> list[list[Row]]:
         rows = []
         for draft, tokens in zip(drafts, tokenized, strict=True):
-            spans = draft.whole and self._answers(draft.whole, tokens)
+            spans = draft.whole and self._graded(draft.whole, tokens)
             if spans:
                 rows.append([self._row(tokens.ids, spans, from_chat=True)])
             else:
@@ -173,8 +173,8 @@ class ChatLabeller(Labeller):
     def _header(self) -> Header | None:
         return None if self.loss_on == "last_answer" else Header.of(self.format)
 
-    def _answers(self, chat: Rendering, tokens: Tokens) -> list[Span] | None:
-        """None if, say, an answer's opening newline merges with the one that ends the prompt."""
+    def _graded(self, chat: Rendering, tokens: Tokens) -> list[Span] | None:
+        """The tokens to grade. None if, say, an answer's newline merges with the prompt's last."""
         if self.loss_on == "everything":
             return [(0, len(tokens.ids))]
         if self._header:

@@ -158,3 +158,10 @@ def test_a_head_is_the_same_whether_or_not_the_rest_is_tokenized(name):
         text = " ".join(draw.choices(pieces, k=60))
         for size in range(0, 150, 7):
             assert truncate_text(text, tokenizer, size) == fit_text(text, literal, size)
+
+
+def test_sizes_and_places_out_of_range(base):
+    assert truncate_text("a b c", base, 10**30) == "a b c"
+    with pytest.raises(ValueError, match="holds no token"):
+        sliding_windows(["a b c"], base, 8, 0, answers=[(-1, 2)])
+    assert sliding_windows(["a b c"], base, 8, 0, answers=[(2.0, 3.0)])[0]["end_positions"] == 1

@@ -85,6 +85,14 @@ def test_a_form_for_a_template_that_reads_would_be_wrong(tokenizer, monkeypatch)
         agrees(tokenizer, 100)
 
 
+def test_a_form_with_a_date_lapses(tokenizer, monkeypatch):
+    tokenizer.chat_template = "{{ strftime_now('%Y') }}" + for_each_message(COPYING[0])
+    form = ChatFormat(tokenizer)._form(("user",), False)
+    assert form.fill(["Hi"]).endswith("Hi<|im_end|>")
+    monkeypatch.setattr(forms, "_now", lambda _: "another year")
+    assert form.fill(["Hi"]) is None
+
+
 def test_real_templates(tokenizer):
     folder = Path(pytest.importorskip("trl").__file__).parent / "chat_templates"
     has_form = {}

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from course_utils import generate
+from course_utils import generate, lab
 from course_utils.core import caching
 from course_utils.core.generation import Generation
 from course_utils.tokens import stop_rate
@@ -65,10 +65,17 @@ def test_the_model_and_the_tokenizer_are_left_as_they_were():
     assert not any("forward" in vars(x) or x._forward_pre_hooks for x in model.modules())
 
 
+def test_each_row_may_have_an_adapter_of_its_own(base):
+    plain = generate(tiny_model(tokenizer=base), base, PROMPTS[:2], 4)
+    model = lab.add_lora(tiny_model(tokenizer=base), init_lora_weights=False)
+    assert generate(model, base, PROMPTS[:2], 4) != plain
+    assert generate(model, base, PROMPTS[:2], 4, adapter_names=["__base__"] * 2) == plain
+
+
 def test_no_mlp_runs_on_padding(base):
     model, seen = tiny_model(tokenizer=base), []
-    model.model.layers[0].mlp.up_proj.register_forward_pre_hook(
-        lambda _, inputs: seen.append(inputs[0].shape[:-1].numel())
+    model.model.layers[0].mlp.up_proj.register_forward_hook(
+        lambda _, inputs, __: seen.append(inputs[0].shape[:-1].numel())
     )
     generate(model, base, PROMPTS, 3)
     assert seen == [sum(map(len, base(PROMPTS).input_ids)), 4, 4]

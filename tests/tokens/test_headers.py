@@ -3,10 +3,11 @@
 import random
 
 import pytest
+from tokenizers import AddedToken
 
 from course_utils import encode
 from course_utils.tokens.headers import Header
-from tests.support import AWKWARD, chat, own_tokenizer
+from tests.support import AWKWARD, chat, graded, own_tokenizer
 
 HEADERS = ["\nAnswer:", "Answer :", "Answer:)", "Ａnswer:", "<|im_start|>assistant\n"]
 PIECES = [*AWKWARD, *HEADERS, "\n", " ", "word", ":", "<|im_end|>", "<|endoftext|>", "</s>"]
@@ -44,3 +45,14 @@ def test_trusting_every_header_would_grade_a_users_words(monkeypatch):
     monkeypatch.setattr(Header, "answers", trusting)
     with pytest.raises(AssertionError, match="labels"):
         assert_as_by_offsets("gpt2", monkeypatch)
+
+
+def test_a_header_that_swallows_spaces_leaves_an_answer_its_indent():
+    template = (
+        "{% for m in messages %}<{{ m.role }}>\n{{ m.content }}<|im_end|>{% endfor %}"
+        "{{ '<assistant>\n' if add_generation_prompt else '' }}"
+    )
+    tokenizer = own_tokenizer("instruct", chat_template=template)
+    tokenizer.add_tokens([AddedToken("<assistant>", rstrip=True, special=True)])
+    (row,) = encode([chat("Go on", "    return x")], tokenizer, 99)
+    assert graded(row, tokenizer) == ["    return x<|im_end|>"]
