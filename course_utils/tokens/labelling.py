@@ -25,7 +25,7 @@ from course_utils.examples.shapes import (
 from course_utils.tokens.headers import Header
 
 LossOn = Literal["answers", "last_answer", "everything"]
-_SMALLEST_GROUP = 32
+_GROUP = 48  # Examples. A core idles during the first group and the last, so they are small.
 
 
 class Labeller:
@@ -50,7 +50,7 @@ class Labeller:
 
         def texts() -> Iterator[list[str]]:
             pairs = zip(numbers, examples, strict=True)
-            while group := list(islice(pairs, max(_SMALLEST_GROUP, len(examples) // 8))):
+            while group := list(islice(pairs, _GROUP)):
                 drafts.append([self._numbered_draft(*pair) for pair in group])
                 yield self._texts(drafts[-1])
 
