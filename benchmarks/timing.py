@@ -1,5 +1,6 @@
 """Timing two things side by side, and watching a process's memory."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -21,13 +22,17 @@ def race(
     name: str, ours: Callable[[], Any], peer: Callable[[], Any], rounds: int = 3
 ) -> tuple[Any, Any]:
     """Run the two in turn, print the best time of each and their ratio, and return the results."""
-    runs = [(timed(ours), timed(peer)) for _ in range(rounds)]
-    our_time, peer_time = (min(run[side][0] for run in runs) for side in (0, 1))
+    our_time = peer_time = math.inf
+    for _ in range(rounds):
+        # Kept, one side's results would take the memory that the other had just paid to map.
+        run: list[tuple[float, Any]] = []
+        run += timed(ours), timed(peer)
+        our_time, peer_time = min(our_time, run[0][0]), min(peer_time, run[1][0])
     print(
         f"{name}: ours {our_time:.4g} s, peer {peer_time:.4g} s, {peer_time / our_time:.2f}x",
         flush=True,
     )
-    return runs[-1][0][1], runs[-1][1][1]
+    return run[0][1], run[1][1]
 
 
 def race_with_each_multiply(

@@ -20,6 +20,11 @@ TOKENIZERS = {
     "Unigram": "google/flan-t5-small",
     "WordPiece": "distilbert/distilbert-base-cased-distilled-squad",
 }
+# What goes around a template, to give the same text in another way.
+TEMPLATE_VARIANTS = {
+    "in a macro": ("{% macro all() %}", "{% endmacro %}{{ all() }}"),
+    "that has no form": ("{% set size = messages[0].content | length %}", ""),
+}
 
 
 def shapes() -> dict[str, public_data.Rows]:
@@ -66,7 +71,8 @@ def main() -> None:
         for shape, rows in every.items():
             if not (is_seq2seq and shape == "text"):
                 time_encode(f"{kind}, {shape}", tokenizer, rows, is_seq2seq)
-        if own := tokenizer.chat_template:  # The same text, from a template that has no form.
-            tokenizer.chat_template = "{% macro all() %}" + own + "{% endmacro %}{{ all() }}"
+        own = tokenizer.chat_template
+        for variant, (opening, closing) in TEMPLATE_VARIANTS.items() if own else ():
+            tokenizer.chat_template = opening + own + closing
             for shape in ("question and answer", "messages"):
-                time_encode(f"{kind} in a macro, {shape}", tokenizer, every[shape], False)
+                time_encode(f"{kind} {variant}, {shape}", tokenizer, every[shape], False)

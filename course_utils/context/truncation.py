@@ -26,9 +26,9 @@ def truncate_text(
     require_count("size", size, 0)
     literal = LiteralTokenizer(tokenizer)
     # Eight characters a token are nearly always too many, and then the rest need not be read.
-    if keep == "head" and (seam := literal.seam_near(text, min(8 * size, len(text)))):
-        head = fit_text(text[:seam], literal, size)
-        if len(head) < seam:
+    if keep == "head" and (seams := literal.seams_near(text, [min(8 * size, len(text))])):
+        head = fit_text(text[: seams[0]], literal, size)
+        if len(head) < seams[0]:
             return head
     return fit_text(text, literal, size, keep)
 

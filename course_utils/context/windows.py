@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerBase
 from course_utils.core.arguments import require_count
 from course_utils.core.rows import IGNORE, Row
 from course_utils.core.tokenizing import LiteralTokenizer, Span, Tokens, plain_settings
-from course_utils.examples.tables import in_memory
+from course_utils.examples.tables import in_memory, without_collection
 
 _TEXTS_AT_ONCE = 256
 
@@ -115,9 +115,9 @@ def cut_documents(
                 f"least {size - room + overlap + 1}{', or lower `overlap`' * (room > 0)}."
             )
 
-    pairs = iter(
-        tqdm(zip(documents, befores, strict=True), "Cutting", len(documents), False, delay=1)
-    )
+    pairs: Iterator[tuple[str, list[int]]] = zip(documents, befores, strict=True)
+    if len(documents) > _TEXTS_AT_ONCE:  # With one batch, the bar would never move.
+        pairs = iter(tqdm(pairs, "Cutting", len(documents), False, delay=1))
     while batch := list(islice(pairs, _TEXTS_AT_ONCE)):
         distinct = list(dict.fromkeys(text for text, _ in batch))  # Questions share documents.
         tokenized = dict(zip(distinct, literal.plain_tokens(distinct), strict=True))
@@ -127,6 +127,7 @@ def cut_documents(
             yield Windowed(text, tokens, bounds, before, after, segment)
 
 
+@without_collection()
 def sliding_windows(
     texts: Iterable[str],
     tokenizer: PreTrainedTokenizerBase,

@@ -7,7 +7,7 @@ there is no form.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -15,13 +15,12 @@ from typing import Any
 
 from jinja2 import Template, TemplateError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 from course_utils.examples.shapes import Message
 
 _EDGE = "\ufdd4"  # Unicode sets it aside for a program's own use.
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation\b")
-# These hand printed text back to the template, which could then read it unnoticed.
-_CAPTURING = (nodes.AssignBlock, nodes.Block, nodes.CallBlock, nodes.FilterBlock, nodes.Macro)
 
 
 @dataclass
@@ -59,9 +58,8 @@ def find_form(
     form = Form()
     blanks = [_Content(f"{_EDGE}{number}{_EDGE}", form) for number in range(len(roles))]
     try:
-        text = template.render(
-            messages=_chat(roles, blanks), strftime_now=form.note_date, **variables
-        )
+        given = {"messages": _chat(roles, blanks), "strftime_now": form.note_date, **variables}
+        text = _printed(template.render(given))
     except (_Read, Exception):  # If the fault is real, the library will report it.
         return None
     escaped = text.replace("{", "{{").replace("}", "}}")
@@ -130,8 +128,36 @@ class _Content(_Blank):
     lstrip = rstrip = strip
 
 
+class _Printed(str):
+    """Jinja prints only strings. This one remembers its blank, in case a macro hands it back."""
+
+    blank: _Blank
+
+    def __str__(self) -> str:
+        return self
+
+
 def _printed(value: Any) -> Any:
-    return value._text if isinstance(value, _Blank) else value
+    if not isinstance(value, _Blank):
+        return value
+    text = _Printed(value._text)
+    text.blank = value
+    return text
+
+
+def _joined(values: Iterable[Any]) -> str | _Blank:
+    """What a macro, a block or `~` gives. As a string, it could be read unnoticed."""
+    parts = [text for value in values if (text := str(_printed(value)))]
+    if len(parts) == 1 and isinstance(parts[0], _Printed):
+        return parts[0].blank
+    text = "".join(parts)
+    return _Blank(text) if _EDGE in text else text
+
+
+class _TildesAsJoins(NodeTransformer):
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Filter:
+        self.generic_visit(node)
+        return nodes.Filter(nodes.List(node.nodes), "joined", [], [], None, None)
 
 
 @lru_cache
@@ -142,14 +168,15 @@ def _for_blanks(source: str) -> Template | None:
         finalize=_printed,
         extensions=["jinja2.ext.loopcontrols"],
     )
+    jinja.concat = jinja.filters["joined"] = _joined  # type: ignore[assignment]
     jinja.filters["trim"] = lambda x: x.strip() if isinstance(x, _Content) else str(x).strip()
-    jinja.tests["string"] = lambda value: isinstance(value, _Blank | str)
+    jinja.filters["string"] = lambda x: x if isinstance(x, _Blank) else str(x)
+    for name in ("string", "iterable", "sequence"):
+        jinja.tests[name] = lambda x, test=jinja.tests[name]: isinstance(x, _Blank) or test(x)
     try:
         tree = jinja.parse(_GENERATION_TAG.sub(r"\1\2with", source))  # A block that does nothing.
-        captures = any(
-            isinstance(x, _CAPTURING) or getattr(x, "recursive", False)
-            for x in tree.find_all(nodes.Stmt)
-        )
-        return None if captures else jinja.from_string(tree)
+        if tree.find(nodes.EvalContextModifier):  # `autoescape` rewrites whatever is printed.
+            return None
+        return jinja.from_string(_TildesAsJoins().visit(tree).set_environment(jinja))
     except TemplateError:
         return None

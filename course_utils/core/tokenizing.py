@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain, islice, pairwise
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ Span = tuple[int, int]
 _INERT = "\ufdd0\ufdef\ufdd1"  # Inside a spelled marker, it stops the marker from matching.
 BREAK = "\ufdd2\ufdef\ufdd3"  # No token spans it.
 
-_SHORTEST_PIECE, _LONGEST_PIECE = 4000, 50_000  # Characters.
+_SHORTEST_PIECE, _LONGEST_PIECE = 3000, 50_000  # Characters.
 _BETWEEN_WORDS = re.compile(r"(?<=\w) (?=\w)")
 
 
@@ -100,9 +100,8 @@ class LiteralTokenizer:
         with plain_settings(tokenizer) as backend:
             added = backend.get_added_tokens_decoder().values()
             self._normalizes = backend.normalizer is not None
-        special = {token.content for token in added if token.special}
-        self.markers = sorted(marker for marker in {*special, *also_markers} if len(marker) > 1)
-        self._marker = re.compile("|".join(map(re.escape, self.markers)) or "(?!)")
+        special = [token.content for token in added if token.special]
+        self.markers, self._marker = _marker_pattern(frozenset([*special, *also_markers]))
 
     def spells_marker(self, text: str) -> bool:
         return self._marker.search(text) is not None
@@ -173,19 +172,19 @@ class LiteralTokenizer:
             for text, safe, tokens in zip(texts, escaped, whole, strict=True)
         ]
 
-    def seam_near(self, text: str, start: int) -> int | None:
-        """A place soon after `start`, between words, at which a cut changes no token."""
-        if not (gap := _BETWEEN_WORDS.search(text, start, start + 500)):
-            return None
-        at = gap.start()
-        left, right = text[max(0, at - 200) : at], text[at : at + 200]
-        together, *apart = self.ids([left + right, left, right])
-        return at if together == apart[0] + apart[1] else None
+    def seams_near(self, text: str, starts: Iterable[int]) -> list[int]:
+        """Places between words, soon after these, at which a cut changes no token."""
+        gaps = (_BETWEEN_WORDS.search(text, start, start + 500) for start in starts)
+        places = [gap.start() for gap in gaps if gap]
+        sides = [(text[max(0, at - 200) : at], text[at : at + 200]) for at in places]
+        ids = iter(self.ids([x for left, right in sides for x in (left + right, left, right)]))
+        return [at for at in places if next(ids) == next(ids) + next(ids)]
 
     def _pieces(self, text: str, size: int) -> list[str]:
         """The text, cut at seams. Whole, it would use one core, and if huge take twice as long."""
-        seams = (self.seam_near(text, at) for at in range(size, len(text) - size // 2, size))
-        return [text[start:end] for start, end in pairwise([0, *filter(None, seams), len(text)])]
+        count = round(len(text) / size)
+        seams = self.seams_near(text, (len(text) * part // count for part in range(1, count)))
+        return [text[start:end] for start, end in pairwise([0, *seams, len(text)])]
 
     def _is_escaped(self, text: str) -> bool:
         if text.isascii():
@@ -224,6 +223,12 @@ class LiteralTokenizer:
         copy.add_tokens([AddedToken(BREAK, normalized=False)])
         ids = {copy.token_to_id(token["content"]): token["id"] for token in spec["added_tokens"]}
         return copy, ids
+
+
+@lru_cache(8)  # T5's hundred markers take as long to prepare as a paragraph takes to tokenize.
+def _marker_pattern(tokens: frozenset[str]) -> tuple[tuple[str, ...], re.Pattern[str]]:
+    markers = tuple(sorted(token for token in tokens if len(token) > 1))
+    return markers, re.compile("|".join(map(re.escape, markers)) or "(?!)")
 
 
 def _tokens(encoding: Encoding) -> Tokens:

@@ -21,6 +21,12 @@ COPYING = [
     "{{ m.content.split('</think>')[-1].lstrip('\\n') }}",
     "{{ m.content }}{{ '!' if m.content }}",
     "{{ m.content }}{{ '!' if '7' in m.content or m.content.endswith('A') }}",
+    "{{ 1 ~ m.content ~ none ~ ('a' ~ m.content ~ missing) }}",
+    "{% set text %}<{{ m.content }}>{% endset %}{{ text + text }}",
+    "{% macro f(x) %}{{ x }}{% endmacro %}{{ f(m.content) | trim }}{{ f('A') | lower }}",
+    "{% macro f() %}<{{ caller() }}>{% endmacro %}{% call f() %}{{ m.content }}{% endcall %}",
+    "{{ m.content | string if m.content is iterable and m.content is sequence }}",
+    "{% filter trim %}{{ m.content }}{% endfilter %}",
 ]
 READING = [
     "{{ m.content.split()[-1:] }}",
@@ -41,6 +47,11 @@ READING = [
     "{% set text %}{{ m.content }}{% endset %}{{ text | replace('7', '8') }}",
     "{% macro f(x) %}{{ x }}{% endmacro %}{{ f(m.content) | replace('7', '8') }}",
     "{% for x in [0] recursive %}{{ m.content if x else loop([1]) | lower }}{% endfor %}",
+    "{% macro f(x) %}>{{ x }}{% endmacro %}{{ f(m.content) | trim }}",
+    "{% macro f(x) %}{{ x }}{{ x }}{% endmacro %}{{ m.content }}{{ '77' in f(m.content) }}",
+    "{% macro f() %}{{ caller()|lower }}{% endmacro %}{% call f() %}{{ m.content }}{% endcall %}",
+    "{% block b %}{{ messages[0].content }}{% endblock %}{{ self.b() | replace('7', '8') }}",
+    "{% autoescape true %}{{ m.content }}{% endautoescape %}",
 ]
 
 
@@ -101,4 +112,5 @@ def test_real_templates(tokenizer):
             tokenizer.chat_template = path.read_text(encoding="utf-8")
             has_form[path.stem] = agrees(tokenizer, 16)
     assert all(has_form[name] for name in ("gemma3", "llama3_2", "mistral", "phi3", "qwen3"))
+    assert has_form["qwen3_6"]  # It prints its contents through a macro.
     assert not has_form["gemma4"]
