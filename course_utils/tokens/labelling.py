@@ -23,6 +23,7 @@ from course_utils.examples.shapes import (
     text_of,
 )
 from course_utils.tokens.headers import Header
+from course_utils.tokens.joins import ByteWidths
 
 LossOn = Literal["answers", "last_answer", "everything"]
 _GROUP = 48  # Examples. A core idles during the first group and the last, so they are small.
@@ -66,7 +67,7 @@ class Labeller:
 
     @property
     def _needs_offsets(self) -> bool:
-        return self.shape != TEXT and not self.format.encoder_decoder
+        return False
 
     def _numbered_draft(self, number: int, example: Example) -> Any:
         try:
@@ -125,11 +126,26 @@ class TextLabeller(Labeller):
         rows = []
         for (text, join), tokens in zip(drafts, tokenized, strict=True):
             # A token that straddles the join holds part of the answer, so it is supervised.
-            start, ids = tokens.index_at(join) if join else 0, tokens.ids
+            start, ids = self._index_at(text, join, tokens) if join else 0, tokens.ids
             if not (self.format.rendered and text.rstrip().endswith(self._stop_tokens)):
                 ids = [*ids, self.stop_id]
             rows.append([self._row(ids, [(start, len(ids))], from_chat=False)])
         return rows
+
+    @property
+    def _needs_offsets(self) -> bool:
+        return self.shape != TEXT and self._widths is None
+
+    @cached_property
+    def _widths(self) -> ByteWidths | None:
+        return ByteWidths.of(self.format.literal)
+
+    def _index_at(self, text: str, character: int, tokens: Tokens) -> int:
+        if self._widths is not None:
+            if (index := self._widths.index_at(text, character, tokens.ids)) is not None:
+                return index
+            (tokens,) = self.format.literal.tokens([text])
+        return tokens.index_at(character)
 
     @cached_property
     def _stop_tokens(self) -> tuple[str, str]:
