@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from transformers.trainer import SCALER_NAME
 
 # These differ between two sittings, or between two machines, without changing the run.
 _INCIDENTAL = {
@@ -28,7 +29,13 @@ def find_checkpoint(trainer: Any, folder: str | Path) -> str | None:
     for state in own.glob("checkpoint-*/trainer_state.json"):  # Trainer writes this file last.
         with suppress(ValueError):
             whole[json.loads(state.read_bytes())["global_step"]] = str(state.parent)
-    return whole[max(whole)] if whole else None
+    if not whole:
+        return None
+    scale = Path(whole[max(whole)], SCALER_NAME)
+    if scale.exists() and trainer.accelerator.scaler is None:
+        # fp16's loss scale, as from a T4. In another precision, Trainer would crash on it.
+        scale.replace(scale.with_suffix(".unused"))
+    return whole[max(whole)]
 
 
 def _fingerprint(trainer: Any) -> str:

@@ -42,6 +42,17 @@ def test_a_killed_run_resumes_to_the_same_weights(saved, tmp_path):
         torch.testing.assert_close(weights, expected, atol=0, rtol=0)
 
 
+def test_a_checkpoint_from_fp16_resumes_in_another_precision(saved, tmp_path):
+    _, expected = finished(new_trainer(saved), tmp_path / "runs")
+    (last,) = tmp_path.glob("runs/*/checkpoint-12")
+    torch.save(torch.GradScaler("cpu").state_dict(), last / "scaler.pt")
+    with pytest.raises(AttributeError):
+        new_trainer(saved).train(str(last))
+    start, weights = finished(new_trainer(saved), tmp_path / "runs")
+    assert start == last.name
+    torch.testing.assert_close(weights, expected, atol=0, rtol=0)
+
+
 @pytest.mark.parametrize(
     "change", [{"learning_rate": 0.02}, {"rank": 4}, {"rows": examples(seed=1)}]
 )
