@@ -64,7 +64,8 @@ def find_form(
         return None
     escaped = text.replace("{", "{{").replace("}", "}}")
     form.pattern = re.sub(f"{_EDGE}([0-9]+){_EDGE}", r"{\1}", escaped)
-    samples = [f"Message {number}." for number in range(len(roles))]
+    # Beside a `safe` string, or under `autoescape`, Jinja escapes a content without reading it.
+    samples = [f"Message {number} & more." for number in range(len(roles))]
     return form if form.fill(samples) == render(_chat(roles, samples)) else None
 
 
@@ -175,8 +176,6 @@ def _for_blanks(source: str) -> Template | None:
         jinja.tests[name] = lambda x, test=jinja.tests[name]: isinstance(x, _Blank) or test(x)
     try:
         tree = jinja.parse(_GENERATION_TAG.sub(r"\1\2with", source))  # A block that does nothing.
-        if tree.find(nodes.EvalContextModifier):  # `autoescape` rewrites whatever is printed.
-            return None
         return jinja.from_string(_TildesAsJoins().visit(tree).set_environment(jinja))
     except TemplateError:
         return None

@@ -11,11 +11,12 @@ from course_utils.core.tokenizing import LiteralTokenizer
 
 
 class ByteWidths(dict[int, int]):
-    """How many bytes of text each id stands for. It is filled as ids are met."""
+    """How many bytes of text each id stands for. It is filled as ids are met.
+
+    No width is too large, so a sum that reaches the text's length shows that each is right.
+    """
 
     def __init__(self, backend: Tokenizer):
-        added = backend.get_added_tokens_decoder()
-        super().__init__({id_: len(token.content.encode()) for id_, token in added.items()})
         self._spelling: Any = backend.id_to_token
         self._composes = backend.normalizer is not None
 
@@ -28,7 +29,8 @@ class ByteWidths(dict[int, int]):
         """None unless the tokenizer works on bytes, and neither rewrites them nor adds any."""
         backend = literal.tokenizer.backend_tokenizer
         keeps_text = isinstance(backend.normalizer, normalizers.NFC | None)
-        if not (keeps_text and isinstance(backend.decoder, decoders.ByteLevel)):
+        has_unknown = getattr(backend.model, "unk_token", None)  # It is wider than its byte.
+        if has_unknown or not (keeps_text and isinstance(backend.decoder, decoders.ByteLevel)):
             return None
         widths = cls(backend)
         return widths if widths.index_at("aé", 0, literal.ids(["aé"])[0]) == 0 else None
@@ -38,6 +40,6 @@ class ByteWidths(dict[int, int]):
         if self._composes and not unicodedata.is_normalized("NFC", text):
             return None
         ends = [0, *accumulate(map(self.__getitem__, ids))]
-        if ends[-1] != len(text.encode()):  # Some vocabularies lack a few bytes, and skip them.
+        if ends[-1] != len(text.encode()):  # As when a vocabulary lacks a byte, and skips it.
             return None
         return bisect_right(ends, len(text[:character].encode())) - 1

@@ -52,6 +52,9 @@ READING = [
     "{% macro f() %}{{ caller()|lower }}{% endmacro %}{% call f() %}{{ m.content }}{% endcall %}",
     "{% block b %}{{ messages[0].content }}{% endblock %}{{ self.b() | replace('7', '8') }}",
     "{% autoescape true %}{{ m.content }}{% endautoescape %}",
+    "{{ m.content + ('!' | safe) }}",
+    "{{ ('!' | safe | string) + m.content }}",
+    "{{ ('!' | safe | trim) + m.content }}",
 ]
 
 

@@ -7,7 +7,7 @@ from tokenizers import AddedToken, normalizers, pre_tokenizers
 
 from course_utils import encode
 from course_utils.tokens.joins import ByteWidths
-from tests.support import AWKWARD, own_tokenizer
+from tests.support import AWKWARD, graded, own_tokenizer
 
 PIECES = [*AWKWARD, " ", "\n", "word", "s", "\x04", "e\u0301", "\u0958", "<|endoftext|>", " <né>"]
 CHANGES = {
@@ -52,6 +52,13 @@ def test_a_tokenizer_that_changes_the_bytes_keeps_its_offsets(step, monkeypatch)
     tokenizer = own_tokenizer("gpt2")
     setattr(tokenizer.backend_tokenizer, step, UNCOUNTABLE[step])
     assert counted_as_by_offsets(tokenizer, monkeypatch) == 0
+
+
+def test_a_token_that_is_also_a_byte_does_not_make_up_for_a_skipped_one():
+    tokenizer = own_tokenizer("base")
+    tokenizer.add_tokens(["é"])  # It takes the id of the first byte of 鱻.
+    (row,) = encode([{"prompt": "鱻 Q:", "completion": " yes\x04"}], tokenizer, 99)
+    assert graded(row, tokenizer) == [" yes<|endoftext|>"]
 
 
 def test_trusting_the_count_would_move_a_join_after_a_skipped_byte(monkeypatch):
