@@ -93,8 +93,8 @@ def _run_checks(run: Evidence) -> Report:
 def _scope(run: Evidence) -> str:
     with suppress(Exception):  # The skipped checks give the reason.
         count, unit = run.scan.total, "batches" if run.source.holds_batches else "rows"
-        if run.source.is_stream and count == STREAM_SAMPLE:
-            return f"Sampled only the first {count:,} {unit} of the stream."
         kind = ", as running text" if run.is_running_text else ""
+        if run.source.is_stream and count == STREAM_SAMPLE:
+            return f"Sampled only the first {count:,} {unit} of the stream{kind}."
         return f"Read all {count:,} {unit}{' of the stream' * run.source.is_stream}{kind}."
     return "No row could be read."

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from course_utils.core.arguments import require_choice
 from course_utils.core.chats import eos_token
 from course_utils.core.generation import configured_stop_ids, trained_stop_ids
+from course_utils.core.probing import same_randomness
 
 SAVE_EMBEDDINGS = "_save_embeddings_with_adapter"
 """Set on a model: whether its embeddings are no longer the base's, grown by mean rows."""
@@ -92,7 +93,7 @@ def grow_embeddings(model: PreTrainedModel, wanted: int) -> None:
     """Append rows, each the mean of the old ones, until there are as many as wanted."""
     rows = embedding_rows(model)
     if wanted > rows:
-        with torch.random.fork_rng(devices=[]):
+        with same_randomness():
             model.resize_token_embeddings(wanted, mean_resizing=False)
         _fill_with_mean(model, rows, wanted)
         setattr(model, SAVE_EMBEDDINGS, getattr(model, SAVE_EMBEDDINGS, False))
