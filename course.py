@@ -58,8 +58,10 @@ def main() -> int:
     if command not in COMMANDS:
         print(__doc__)
         return 0 if command in ("-h", "--help") else 2
-    if sys.version_info < (3, 11):  # noqa: UP036 (this file runs before pip has checked)
-        sys.exit(f"The course needs Python 3.11 to 3.13. This is {sys.version.split()[0]}.")
+    if sys.version_info < (3, 13):  # noqa: UP036 (this file runs before pip has checked)
+        sys.exit(
+            f"The course needs Python 3.15, or at least 3.13. This is {sys.version.split()[0]}."
+        )
     if (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
         sys.exit(
             "torch has no build for Intel Macs: use Colab, as docs/colab.md describes. "

@@ -5,12 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parent.parent
-QUICK = ["00", "06"]  # A LoRA run beside Colab's torchao, and a slider on its ipywidgets.
 
 
 def find_python(given: str | None) -> list[str]:
@@ -22,15 +20,10 @@ def find_python(given: str | None) -> list[str]:
         return ["py", "-3.13"]
     if shutil.which("python3.13"):
         return ["python3.13"]
-    sys.exit("Colab has Python 3.13. Name one with --python, or use --quick.")
+    sys.exit("Colab has Python 3.13. Name one with --python.")
 
 
 def rehearse(options: argparse.Namespace, scratch: Path) -> None:
-    pins = (ROOT / "tools/colab-versions.txt").read_text(encoding="utf-8").splitlines()
-    pins = [pin for pin in pins if not pin.startswith("#")]
-    if options.quick:
-        pins = [pin for pin in pins if not pin.startswith("torch==")]
-        pins.append(f"torch=={metadata.version('torch').partition('+')[0]}")
     settings = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     settings.setdefault("FT_COURSE_STRICT", "1")
 
@@ -40,15 +33,14 @@ def rehearse(options: argparse.Namespace, scratch: Path) -> None:
     environment = options.keep.resolve() if options.keep else scratch / "environment"
     python = environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
-        base = [sys.executable] if options.quick else find_python(options.python)
-        call(*base, "-m", "venv", environment)
+        call(*find_python(options.python), "-m", "venv", environment)
     else:
         call(python, "-m", "pip", "uninstall", "--quiet", "--yes", "fine-tuning-mechanics")
-    call(python, "-m", "pip", "install", "--quiet", *pins)
+    call(python, "-m", "pip", "install", "--quiet", "-r", ROOT / "tools/colab-versions.txt")
 
     upload = scratch / "content"
     call(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", upload, ROOT)
-    numbers = options.chapters or (QUICK if options.quick else ["[0-9][0-9]"])
+    numbers = options.chapters or ["[0-9][0-9]"]
     chapters = [p for n in numbers for p in sorted(ROOT.glob(f"notebooks/{n.zfill(2)}_*.ipynb"))]
     if len(chapters) < len(numbers):
         sys.exit(f"Not all of {numbers} are chapters.")
@@ -58,9 +50,6 @@ def rehearse(options: argparse.Namespace, scratch: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python course.py colab", description=__doc__)
     parser.add_argument("chapters", nargs="*", metavar="NN", help="default: all")
-    parser.add_argument(
-        "--quick", action="store_true", help=f"this Python and torch, and chapters {QUICK}"
-    )
     parser.add_argument("--python", metavar="PATH", help="a Python 3.13 (default: look for one)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="reuse the environment in DIR")
     options = parser.parse_args()

@@ -25,10 +25,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
+        os: [ubuntu-latest, windows-latest, macos-latest]
+        python: ["3.15"]
         include:
-          - { os: ubuntu-latest, python: "3.11" }
-          - { os: windows-latest, python: "3.12" }
-          - { os: macos-latest, python: "3.13" }
+          - { os: ubuntu-latest, python: "3.13" } # Colab's.
     runs-on: ${{ matrix.os }}
     timeout-minutes: 120
     steps:
@@ -54,6 +54,6 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: pip install --editable '.[test,lint]'
       - run: ruff check . && ruff format --check . && mypy && lint-imports

@@ -71,8 +71,8 @@ def _python() -> _Result:
             found,
             f"torch has no build for Intel Macs. On Apple silicon, get an arm64 Python; {_COLAB}.",
         )
-    is_known = (3, 11) <= sys.version_info[:2] <= (3, 13)
-    return _Result(found, None if is_known else f"Install Python 3.11 to 3.13, {_COLAB}.")
+    is_known = (3, 13) <= sys.version_info[:2] <= (3, 15)
+    return _Result(found, None if is_known else f"Install Python 3.15, {_COLAB}.")
 
 
 def _versions() -> _Result:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import batched
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -103,8 +103,7 @@ def _columns(rows: Iterable[Mapping[str, Any]]) -> Iterator[tuple[Any, Any]]:
         for table in rows.with_format("arrow").iter(1000):
             yield table[names[0]].to_numpy(), table[names[1]].to_numpy()
         return
-    numbered = enumerate(rows)
-    while some := list(islice(numbered, 1000)):
+    for some in batched(enumerate(rows), 1000, strict=False):
         if missing := [number for number, row in some if "input_ids" not in row]:
             raise ValueError(
                 f"Row {missing[0]} has no 'input_ids'. Pass the rows that `encode` made."

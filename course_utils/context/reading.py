@@ -3,7 +3,7 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from transformers import PreTrainedModel
 
@@ -12,10 +12,8 @@ from course_utils.core.batches import batches_by_length, evaluating, pad, tokens
 from course_utils.core.limits import require_room
 from course_utils.core.probing import unwrapped
 
-Result = TypeVar("Result")
 
-
-def read_windows(
+def read_windows[Result](
     model: PreTrainedModel, documents: Sequence[Windowed], take: Callable[[Any, int, int], Result]
 ) -> list[list[Result]]:
     """For each window of each document, `take(output, row in the batch, length of the row)`."""

@@ -1,7 +1,7 @@
 """Cutting ids, text and labelled rows to a size."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 
 from transformers import PreTrainedTokenizerBase
 
@@ -10,10 +10,9 @@ from course_utils.core.rows import IGNORE, Row
 from course_utils.core.tokenizing import LiteralTokenizer, Tokens
 
 Keep = Literal["head", "tail", "both"]
-Item = TypeVar("Item")
 
 
-def truncate(ids: Sequence[Item], size: int, keep: Keep = "head") -> list[Item]:
+def truncate[Item](ids: Sequence[Item], size: int, keep: Keep = "head") -> list[Item]:
     """At most `size` ids. `truncate([1, 2, 3, 4, 5], 3, "both")` gives `[1, 2, 5]`."""
     start, end = _gap(len(ids), size, keep)
     return [*ids[:start], *ids[end:]]

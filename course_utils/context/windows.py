@@ -1,7 +1,7 @@
 """Sliding a window over ids, labelled rows and documents."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import batched
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -115,10 +115,10 @@ def cut_documents(
                 f"least {size - room + overlap + 1}{', or lower `overlap`' * (room > 0)}."
             )
 
-    pairs: Iterator[tuple[str, list[int]]] = zip(documents, befores, strict=True)
+    pairs: Iterable[tuple[str, list[int]]] = zip(documents, befores, strict=True)
     if len(documents) > _TEXTS_AT_ONCE:  # With one batch, the bar would never move.
-        pairs = iter(tqdm(pairs, "Cutting", len(documents), False, delay=1))
-    while batch := list(islice(pairs, _TEXTS_AT_ONCE)):
+        pairs = tqdm(pairs, "Cutting", len(documents), False, delay=1)
+    for batch in batched(pairs, _TEXTS_AT_ONCE, strict=False):
         distinct = list(dict.fromkeys(text for text, _ in batch))  # Questions share documents.
         tokenized = dict(zip(distinct, literal.plain_tokens(distinct), strict=True))
         for text, before in batch:

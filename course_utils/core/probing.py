@@ -5,17 +5,16 @@ import random
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 
-Thing = TypeVar("Thing")
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 _MOST_ITEMS = 256  # A longer container is data, which nobody changes, and not a tally.
 
 
-def twin(thing: Thing) -> Thing:
+def twin[Thing](thing: Thing) -> Thing:
     """A shallow copy with its own tallies and random generators, so that using it is harmless."""
     if not hasattr(thing, "__dict__") or (copied := copy.copy(thing)) is thing:
         return thing

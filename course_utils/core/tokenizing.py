@@ -137,7 +137,7 @@ class LiteralTokenizer:
 
     def tokens_meanwhile(
         self, groups: Iterable[list[str]], *, offsets: bool
-    ) -> Generator[list[Tokens], None, None]:
+    ) -> Generator[list[Tokens]]:
         """`tokens` of each group, while the caller writes later ones and reads earlier ones."""
         # With one worker, a core would idle at the end of each group.
         with plain_settings(self.tokenizer), ThreadPoolExecutor(3) as workers:

@@ -3,7 +3,7 @@
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -11,10 +11,10 @@ from torch.utils._pytree import tree_leaves
 
 from course_utils.lab.hardware import device
 
-Result = TypeVar("Result")
 
-
-def timed(work: Callable[..., Result], *arguments: Any, **options: Any) -> tuple[Result, float]:
+def timed[Result](
+    work: Callable[..., Result], *arguments: Any, **options: Any
+) -> tuple[Result, float]:
     """The result, and the seconds that it took."""
     wait = torch.cuda.synchronize if device() == "cuda" else lambda: None
     wait()

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from typing import TypeVar
 
 import datasets
 import torch
@@ -12,8 +11,6 @@ from course_utils.core.sizes import choose_size
 from course_utils.lab.hardware import device
 from course_utils.lab.notices import silence_harmless_notices
 
-Choice = TypeVar("Choice")
-
 
 @dataclass(frozen=True)
 class Run:
@@ -22,7 +19,7 @@ class Run:
     size: str
     seeds: tuple[int, ...]
 
-    def pick(self, *, laptop: Choice, gpu: Choice) -> Choice:
+    def pick[Choice](self, *, laptop: Choice, gpu: Choice) -> Choice:
         """The value for this run's size."""
         return laptop if self.size == "laptop" else gpu
 

@@ -40,8 +40,8 @@ def longest_document(dataset: Any, name: str) -> int:
             wrong = (totals == 0) | np.isin(range(len(table)), owners.to_numpy()[lengths < 1])
             for column in {"input_ids", "labels"} & {*table.column_names}:
                 wrong |= pc.list_value_length(table[column]).to_numpy() != totals
-            for number in block * 10_000 + np.flatnonzero(wrong)[:1]:
-                _require_sound(dataset[int(number)], f"Row {number} of `{name}`")
+            for number in (block * 10_000 + np.flatnonzero(wrong)[:1]).tolist():
+                _require_sound(dataset[number], f"Row {number} of `{name}`")
             longest = max(longest, int(lengths.max()))
     elif hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__"):
         for number in range(len(dataset)):

@@ -18,7 +18,8 @@ from course_utils.core.rows import IGNORE
 def document_ids(seq_lengths: Sequence[Sequence[int]]) -> Tensor:
     """`document_ids([[2, 3], [4]])` gives `[[1, 1, 2, 2, 2], [1, 1, 1, 1, 0]]`."""
     rows = [np.asarray(lengths, dtype=np.int64) for lengths in seq_lengths]
-    ids = np.zeros((len(rows), max([0, *(row.sum() for row in rows)])), dtype=np.int64)
+    width = max((int(row.sum()) for row in rows), default=0)
+    ids = np.zeros((len(rows), width), dtype=np.int64)
     for number, row in enumerate(rows):
         if row.ndim != 1 or (row < 1).any():
             raise ValueError(

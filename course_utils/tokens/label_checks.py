@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -36,8 +36,7 @@ def find_label_faults(
     if encoder_decoder is None:
         encoder_decoder = is_for_encoder_decoder(tokenizer)
     found: dict[str, dict[int, None]] = defaultdict(dict)
-    numbered = enumerate(rows)
-    while group := list(islice(numbered, batch_size)):
+    for group in batched(enumerate(rows), batch_size, strict=False):
         numbers, given = zip(*group, strict=True)
         batch = collator([own_copy(row) for row in given])
         if "labels" not in batch:

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
-from itertools import islice
+from itertools import batched
 from typing import Any, Literal, NamedTuple
 
 from course_utils.core.chats import Rendering, eos_token
@@ -45,13 +45,13 @@ class Labeller:
 
     def in_groups(
         self, examples: Sequence[Example], numbers: Sequence[int]
-    ) -> Generator[list[list[Row]], None, None]:
+    ) -> Generator[list[list[Row]]]:
         """The tokenizer works on later groups while the caller works on earlier ones."""
         drafts: list[list[Any]] = []
 
         def texts() -> Iterator[list[str]]:
             pairs = zip(numbers, examples, strict=True)
-            while group := list(islice(pairs, _GROUP)):
+            for group in batched(pairs, _GROUP, strict=False):
                 drafts.append([self._numbered_draft(*pair) for pair in group])
                 yield self._texts(drafts[-1])
 
