@@ -1,5 +1,6 @@
 """Lending a model faster kernels for the same fp32 arithmetic. See docs/benchmarks.md."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
@@ -47,7 +48,8 @@ def fast_kernels(model: nn.Module) -> Iterator[None]:
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, by the faster route."""
     is_plain = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if not (is_plain and inputs.numel() and _suits_onednn(weight)):
+    rows = inputs.shape[:-1].numel()
+    if not (is_plain and 0 < rows <= _most_rows() and _suits_onednn(weight)):
         return nn.functional.linear(inputs, weight, bias)
     if torch.is_grad_enabled():
         return _OneDnnLinear.apply(inputs, weight, bias)
@@ -65,16 +67,19 @@ def _suits_onednn(weight: Any) -> bool:
         and weight.dtype == torch.float32
         and weight.numel() >= _SMALLEST_WEIGHT
         and bool(torch.backends.mkldnn.enabled)
-        and _default_is_slow()
+        and _most_rows() > 0
     )
 
 
 @cache
-def _default_is_slow() -> bool:
-    """Torch multiplies with Intel's MKL, which on an AMD EPYC has under half of oneDNN's speed."""
-    processor = torch.cpu.get_capabilities().get("cpu_name", "")
+def _most_rows() -> float:
+    """The most rows of input that oneDNN multiplies faster than torch's default, Intel's MKL."""
+    processor = torch.cpu.get_capabilities()
     has_both = torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    return has_both and "AMD" in processor
+    if not (has_both and "AMD" in processor.get("cpu_name", "")):
+        return 0
+    # With AVX-512, MKL has under half of oneDNN's speed. Without, it trails only on a few rows.
+    return math.inf if processor.get("avx512_f") else 64
 
 
 def _multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -8,15 +8,41 @@ from course_utils.core import kernels
 from tests.support import tiny_model
 
 
+def pretend_processor(monkeypatch, name, avx512):
+    found = {"cpu_name": name, "avx512_f": avx512}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: found)
+    kernels._most_rows.cache_clear()
+
+
 @pytest.fixture
 def multiplications(monkeypatch):
     """Switches oneDNN on whatever the processor, and counts its calls."""
-    if not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-        pytest.skip("this build of torch has no oneDNN")
+    if not (torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
+        pytest.skip("this build of torch lacks MKL or oneDNN")
     calls, multiply = [], kernels._multiply
-    monkeypatch.setattr(kernels, "_default_is_slow", lambda: True)
+    pretend_processor(monkeypatch, "AMD EPYC", avx512=True)
     monkeypatch.setattr(kernels, "_multiply", lambda *given: calls.append(1) or multiply(*given))
-    return calls
+    yield calls
+    kernels._most_rows.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("name", "avx512", "shape", "calls"),
+    [
+        ("AMD EPYC", True, (8, 512), 1),
+        ("AMD EPYC", False, (8, 8), 1),
+        ("AMD EPYC", False, (8, 9), 0),
+        ("Intel Xeon", True, (1, 1), 0),
+    ],
+)
+def test_onednn_is_used_only_where_it_is_faster(
+    multiplications, monkeypatch, name, avx512, shape, calls
+):
+    pretend_processor(monkeypatch, name, avx512)
+    inputs, weight = torch.randn(*shape, 64), torch.randn(64, 64)
+    found = kernels.linear(inputs, weight)
+    torch.testing.assert_close(found, inputs @ weight.T, atol=1e-4, rtol=1e-4)
+    assert len(multiplications) == calls
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "gpt_neox", "t5"])
